@@ -1,0 +1,114 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+
+#include <cotick/base/diagnostics.hpp>
+#include <cotick/base/error.hpp>
+
+namespace cotick {
+
+/// A value, or the error that took its place. Shaped like `std::expected<T, std::error_code>`.
+///
+/// `value()` throws `std::system_error` on an error; `*` and `->` stop the program.
+template <class T = void>
+class result {
+ public:
+  using value_type = T;
+
+  template <class U = T>
+    requires(std::convertible_to<U, T> && !std::same_as<std::remove_cvref_t<U>, result> &&
+             !std::same_as<std::remove_cvref_t<U>, std::error_code> &&
+             !std::is_error_code_enum_v<std::remove_cvref_t<U>>)
+  result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
+  result(std::in_place_t /*tag*/, T value) : value_(std::in_place, std::move(value)) {}
+  result(std::error_code error) noexcept : error_(error) {}
+  template <class Code>
+    requires std::is_error_code_enum_v<Code>
+  result(Code code) noexcept : error_(code) {}
+
+  bool has_value() const noexcept { return value_.has_value(); }
+  explicit operator bool() const noexcept { return has_value(); }
+
+  /// The error, or an empty code when there is a value.
+  std::error_code error() const noexcept { return error_; }
+
+  T& operator*() & noexcept { return present(value_); }
+  const T& operator*() const& noexcept { return present(value_); }
+  T&& operator*() && noexcept { return std::move(present(value_)); }
+  T* operator->() noexcept { return &present(value_); }
+  const T* operator->() const noexcept { return &present(value_); }
+
+  T& value() & { return has_value() ? **this : throw std::system_error(error_); }
+  const T& value() const& { return has_value() ? **this : throw std::system_error(error_); }
+  T value() && { return std::move(value()); }
+
+  /// The value, or an exception whose text reads "`attempt`: cause".
+  T value_or_throw(const std::string& attempt) && {
+    if (!has_value()) throw std::system_error(error_, attempt);
+    return std::move(**this);
+  }
+
+  template <class U>
+  T value_or(U&& fallback) const& {
+    return value_.value_or(std::forward<U>(fallback));
+  }
+  template <class U>
+  T value_or(U&& fallback) && {
+    return std::move(value_).value_or(std::forward<U>(fallback));
+  }
+
+ private:
+  static auto& present(auto& value) noexcept {
+    if (!value) detail::misuse("a result that holds an error was dereferenced; test it first");
+    return *value;
+  }
+
+  std::optional<T> value_;
+  std::error_code error_;
+};
+
+/// Success, or an error. An empty `std::error_code` converts to success.
+template <>
+class result<void> {
+ public:
+  using value_type = void;
+
+  result() = default;
+  result(std::error_code error) noexcept : error_(error) {}
+  template <class Code>
+    requires std::is_error_code_enum_v<Code>
+  result(Code code) noexcept : error_(code) {}
+
+  bool has_value() const noexcept { return !error_; }
+  explicit operator bool() const noexcept { return has_value(); }
+  std::error_code error() const noexcept { return error_; }
+
+  void value() const {
+    if (error_) throw std::system_error(error_);
+  }
+  void value_or_throw(const std::string& attempt) const {
+    if (error_) throw std::system_error(error_, attempt);
+  }
+
+ private:
+  std::error_code error_;
+};
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_result = false;
+template <class T>
+inline constexpr bool is_result<result<T>> = true;
+
+/// `result<T>`, unless `T` is a result already.
+template <class T>
+using as_result = std::conditional_t<is_result<T>, T, result<T>>;
+
+}  // namespace detail
+}  // namespace cotick

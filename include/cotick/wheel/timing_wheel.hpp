@@ -1,0 +1,122 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include <cotick/wheel/slot.hpp>
+
+namespace cotick {
+
+/// A hierarchical timing wheel after skynet's. It knows no clock and calls nothing: its user says what time it is,
+/// and takes the nodes that are due.
+///
+/// A deadline's bits split 8+6+6+6+6, as in skynet, and go on in sixes to cover 64. Level 0 has a slot for each tick.
+/// A slot of a higher level spans one *window*: a full lap of the level below.
+///
+/// Invariants: each level holds two laps, the present window and the next. The coarse slot of the next window is
+/// refiled a share each tick, and is empty from the middle of the present window on.
+class timing_wheel {
+ public:
+  static constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
+
+  /// `time` must not be negative.
+  explicit timing_wheel(std::int64_t time = 0) noexcept : time_(time) {}
+
+  /// The tick that `pop_due` has reached.
+  std::int64_t time() const noexcept { return time_; }
+
+  /// Arms `node`, or arms it anew. Nodes with one deadline come out in the order of these calls. A deadline that has
+  /// passed counts as `time()`.
+  void add_node(wheel_node& node, std::int64_t deadline) {
+    node.cancel();
+    if (deadline < time_) deadline = time_;
+    file(node, deadline, fits(0, deadline) ? 0 : level_for(deadline));
+  }
+
+  /// Like `add_node`, but pushing a deadline back is a single store: the node is refiled when its old slot comes due.
+  /// Its place among the nodes of its tick is then repeatable, but not that of the call.
+  void restart(wheel_node& node, std::int64_t deadline) {
+    if (node.pending() && deadline >= node.deadline_) {
+      node.deadline_ = deadline;
+    } else {
+      add_node(node, deadline);
+    }
+  }
+
+  /// Advances toward the tick `until`, and returns the next node due on the way, or null on arrival.
+  wheel_node* pop_due(std::int64_t until) {
+    for (;;) {
+      detail::slot& present = slots_[position(0, time_)];
+      while (!present.empty()) {
+        wheel_node& node = present.pop();
+        if (node.deadline_ <= time_) return &node;
+        add_node(node, node.deadline_);
+      }
+      if (time_ >= until) return nullptr;
+      timer_shift(until);
+    }
+  }
+
+  /// The first tick on which a node may be due or must be refiled, or `never`. No node is due earlier.
+  std::int64_t next_event() const noexcept;
+
+  bool empty() const noexcept;
+
+  /// Cancels every node.
+  void clear() noexcept {
+    for (detail::slot& each : slots_) each.clear();
+  }
+
+  /// These two visit every slot, so they suit statistics and not hot paths.
+  std::size_t size() const noexcept;
+  std::size_t bytes_held() const noexcept;
+
+ private:
+  static constexpr unsigned near_bits = 8;
+  static constexpr unsigned level_bits = 6;
+  static constexpr unsigned top_level = 10;
+  static constexpr std::size_t near_slots = 2 << near_bits;
+  static constexpr std::size_t level_slots = 2 << level_bits;
+  static constexpr std::size_t slot_count = near_slots + top_level * level_slots;
+  static constexpr std::size_t word_bits = 64;
+
+  /// A slot of `level` spans 2^shift ticks.
+  static constexpr unsigned shift(unsigned level) noexcept {
+    return level == 0 ? 0 : near_bits + (level - 1) * level_bits;
+  }
+  static constexpr std::size_t slots_in(unsigned level) noexcept { return level == 0 ? near_slots : level_slots; }
+
+  /// Where `level` keeps its slot number `index`, counted from tick 0.
+  static constexpr std::size_t position(unsigned level, std::int64_t index) noexcept {
+    const std::size_t first = level == 0 ? 0 : near_slots + (level - 1) * level_slots;
+    return first + static_cast<std::size_t>(index) % slots_in(level);
+  }
+
+  /// A level takes the next window only once that window's coarse slot is empty: newcomers must not overtake it.
+  bool fits(unsigned level, std::int64_t deadline) const noexcept {
+    const std::int64_t window = deadline >> shift(level + 1);
+    const std::int64_t present = time_ >> shift(level + 1);
+    return window - present <= (slots_[position(level + 1, present + 1)].empty() ? 1 : 0);
+  }
+
+  void file(wheel_node& node, std::int64_t deadline, unsigned level) {
+    const std::size_t at = position(level, deadline >> shift(level));
+    slots_[at].push(node, deadline);
+    occupied_[at / word_bits] |= std::uint64_t{1} << at % word_bits;
+  }
+
+  unsigned level_for(std::int64_t deadline) const noexcept;
+  void timer_shift(std::int64_t until);
+  void move_list(unsigned level);
+  std::int64_t first_occupied(unsigned level) const noexcept;
+  std::size_t find_occupied(std::size_t from, std::size_t end) const noexcept;
+
+  std::int64_t time_;
+  /// A bit for each slot that may hold nodes. Cancelling does not know the wheel, so searches clear the stale ones.
+  mutable std::array<std::uint64_t, slot_count / word_bits> occupied_{};
+  std::array<detail::slot, slot_count> slots_;
+};
+
+}  // namespace cotick
