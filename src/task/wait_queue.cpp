@@ -1,0 +1,35 @@
+#include <cotick/task/wait_queue.hpp>
+
+namespace cotick {
+
+void wait_queue::enter(ticket& entering, detail::task_base& task) {
+  if (line_.empty()) home_ = &detail::scheduler::current();
+  detail::scheduler::check_thread(home_);
+  entering.task_ = &task;
+  entering.woken_ = false;
+  task.waits_for = entering.reason_;
+  line_.push_back(entering);
+  if (first_waiting_ == nullptr) first_waiting_ = &entering;
+  if (entering.satisfied_) wake_first();
+}
+
+void wait_queue::wake_first() {
+  detail::scheduler::check_thread(home_);
+  ticket& first = *std::exchange(first_waiting_, line_.after(*first_waiting_));
+  first.woken_ = true;
+  ++woken_;
+  first.task_->waits_for = wait_reason::turn;
+  home_->wake(*first.task_);
+}
+
+void wait_queue::abandon(ticket& leaving) {
+  remove(leaving);
+  if (leaving.woken_ && hand_over_ == hand_over::to_next) wake_one();
+}
+
+void wait_queue::dismiss() {
+  wake_all();
+  while (ticket* dismissed = line_.pop_front()) dismissed->queue_ = nullptr;
+}
+
+}  // namespace cotick
