@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace cotick {
+
+enum class driver_kind : std::uint8_t {
+  automatic,  ///< What COTICK_DRIVER names; without it io_uring, or epoll where io_uring cannot start.
+  io_uring,
+  epoll,
+};
+
+/// Sizes of the io_uring driver's rings. None limits how much work a loop can do: a full ring only costs a retry.
+struct uring_options {
+  unsigned submission_entries = 1024;
+  unsigned completion_entries = 4096;
+  /// Buffers that all sockets receive into. A power of two, at most 32,768.
+  unsigned receive_buffers = 128;
+  unsigned receive_buffer_size = 16 * 1024;
+};
+
+/// Settings of the kernel's socket.
+struct socket_options {
+  /// `TCP_NODELAY`. cotick joins small messages itself, so the kernel need not hold them back.
+  bool no_delay = true;
+  /// `SO_SNDBUF` and `SO_RCVBUF`, in bytes. Zero leaves them to the kernel.
+  int send_buffer = 0;
+  int receive_buffer = 0;
+};
+
+}  // namespace cotick

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <cotick/io/driver.hpp>
+#include <cotick/loop/options.hpp>
+#include <cotick/loop/statistics.hpp>
+#include <cotick/task/task_group.hpp>
+#include <cotick/wheel/timing_wheel.hpp>
+
+namespace cotick::detail {
+
+/// Something that holds a descriptor, and that the loop must see closed before it ends.
+class loop_resource : public list_node {
+ public:
+  virtual void on_stop_requested() {}
+  /// Starts closing; may be called again. Once done, now or in a later turn, the resource calls `loop::retire`.
+  virtual void on_loop_end() = 0;
+  /// Gives up on whatever is left to flush.
+  virtual void on_shutdown_timeout() {}
+
+ protected:
+  ~loop_resource() = default;
+};
+
+/// Work that other threads leave for a loop. Only a loop that has one pays for the atomics.
+class work_source {
+ public:
+  /// Returns false if work is waiting. After true, the next arrival must wake the driver.
+  virtual bool prepare_to_block() = 0;
+  virtual void collect() = 0;
+
+ protected:
+  ~work_source() = default;
+};
+
+/// A scheduler with a clock and a driver: one thread's whole runtime.
+class loop : public scheduler {
+ public:
+  using nanoseconds = std::chrono::nanoseconds;
+  static constexpr std::int64_t never = timing_wheel::never;
+
+  static loop& current() noexcept { return static_cast<loop&>(scheduler::current()); }
+
+  /// Without `custom`, starts the driver that the options ask for.
+  explicit loop(const loop_options& options, std::unique_ptr<driver> custom = nullptr);
+
+  /// Cancels the tasks that are left, and flushes the sockets until the shutdown deadline.
+  ~loop();
+
+  /// Turns until `main` is done, and rethrows what it threw. Tick 0 begins at `origin`, or else now.
+  void run(task<> main, std::source_location name, std::optional<nanoseconds> origin = {});
+
+  std::int64_t now() noexcept {
+    const nanoseconds reading = driver_->coarse_clock();
+    if (reading != coarse_time_) [[unlikely]]
+      note_coarse_clock(reading);
+    return now_;
+  }
+
+  /// The precise time since tick 0 began.
+  nanoseconds elapsed() const noexcept { return driver_->clock() - origin_; }
+
+  /// Runs `later` on the tick `deadline`, or on the next turn if that tick has come. Call `now` first.
+  void schedule(job& later, std::int64_t deadline) {
+    if (deadline > now_) [[likely]]
+      return wheel_.add_node(later, deadline);
+    later.cancel();
+    next_turn_.push(later, deadline);
+  }
+
+  /// Like `schedule`, but cheaper for a job that is pushed back.
+  void reschedule(job& later, std::int64_t deadline) {
+    if (deadline > now_ && later.deadline() > now_) [[likely]]
+      return wheel_.restart(later, deadline);
+    schedule(later, deadline);
+  }
+
+  /// Parks the running task until `deadline`. Call `now` first.
+  void sleep(task_base& sleeper, std::int64_t deadline) {
+    sleeper.waits_for = wait_reason::sleep;
+    schedule(sleeper, deadline);
+    clock_just_read_ = true;
+  }
+
+  /// Runs `flush` once before the next poll, however often it is asked for.
+  void before_poll(callback_job& flush) {
+    if (!flush.pending()) flushes_.push(flush);
+  }
+
+  void enroll(loop_resource& resource) noexcept { resources_.push_back(resource); }
+  void retire(loop_resource& resource) noexcept {
+    resource.unlink();
+    stay_awake_ = true;
+  }
+  void set_work_source(work_source* source) noexcept { work_source_ = source; }
+
+  void request_stop();
+  bool stopping() const noexcept { return stop_deadline_.has_value(); }
+  wait_queue& stop_waiters() noexcept { return stop_waiters_; }
+
+  driver& io() const noexcept { return *driver_; }
+  const loop_options& options() const noexcept { return options_; }
+  loop_statistics statistics() const;
+
+  /// The counts that the layers above add to.
+  loop_statistics counters;
+
+ private:
+  void turn();
+  void flush_outboxes();
+  void poll();
+  bool has_work() const noexcept;
+  wait_plan plan_wait();
+  void nap_through_input();
+  void run_ready();
+  void run_expired();
+  void step(job& next);
+
+  void note_coarse_clock(nanoseconds reading) noexcept;
+  void judge_step(nanoseconds began);
+  nanoseconds start_of(std::int64_t tick) const noexcept { return origin_ + tick * options_.tick; }
+  std::int64_t tick_at(nanoseconds time) const noexcept { return (time - origin_) / options_.tick; }
+
+  task<> run_main(task<> main, std::source_location name);
+  void begin_shutdown();
+  void wind_down();
+  void end_shutdown() { shutdown_overdue_ = true; }
+
+  const loop_options options_;
+  std::unique_ptr<driver> driver_;
+
+  nanoseconds origin_{};
+  nanoseconds coarse_time_{};
+  std::int64_t now_ = 0;
+  std::int64_t horizon_ = 0;  ///< The last tick whose timers have been let go.
+  bool reorders_;
+  bool clock_just_read_ = false;
+  bool slice_over_ = false;                ///< The coarse clock has moved since this phase of the turn began.
+  std::optional<nanoseconds> step_began_;  ///< Set if it moved during the running step.
+  std::optional<nanoseconds> last_warning_;
+  nanoseconds input_lead_{};
+  std::optional<nanoseconds> nap_ended_;
+  std::int64_t napped_in_tick_ = -1;
+
+  slot next_turn_;
+  slot flushes_;
+  bool stay_awake_ = false;
+  work_source* work_source_ = nullptr;
+  list<loop_resource> resources_;
+
+  bool main_done_ = false;
+  std::exception_ptr main_error_;
+  std::optional<std::int64_t> stop_deadline_;
+  member_job<loop, &loop::end_shutdown> shutdown_timer_{*this};
+  bool shutdown_overdue_ = false;
+  wait_queue stop_waiters_;
+
+  nanoseconds cpu_at_start_{};
+  task_group spawned_;
+  timing_wheel wheel_;
+};
+
+}  // namespace cotick::detail

@@ -1,0 +1,74 @@
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/owned_descriptor.hpp"
+#include "io/epoll/epoll_port.hpp"
+#include "io/kernel_driver.hpp"
+
+namespace cotick::detail {
+namespace {
+
+class epoll_driver final : public kernel_driver {
+ public:
+  epoll_driver() {
+    // Edge-triggered, so that an expiry need not be read: setting the timer again clears it.
+    epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
+    if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, timer_.get(), &interest) < 0) {
+      throw std::system_error(system_code(errno), failure);
+    }
+  }
+
+  ~epoll_driver() override { run_ports(); }
+
+  std::string_view name() const noexcept override { return "epoll"; }
+
+  io_port& attach(int descriptor, io_events& events) override { return *new epoll_port(context_, descriptor, events); }
+
+  void submit() override { run_ports(); }
+
+  void poll(const wait_plan& plan) override {
+    if (plan.wake_at && plan.wake_at != tick_time_) arm_tick(*plan.wake_at);
+    int timeout = plan.may_block ? -1 : 0;
+    for (int round = 0; round < most_rounds; ++round) {
+      const int count = epoll_wait(epoll_.get(), events_.data(), batch_size, std::exchange(timeout, 0));
+      for (const epoll_event& event : std::span(events_).first(count < 0 ? 0 : static_cast<std::size_t>(count))) {
+        if (event.data.ptr != nullptr) static_cast<epoll_port*>(event.data.ptr)->signal(event.events);
+      }
+      run_ports();
+      if (count < batch_size) break;
+    }
+  }
+
+ private:
+  static constexpr const char* failure = "cannot start epoll";
+  static constexpr int batch_size = 256;
+  static constexpr int most_rounds = 256;
+
+  void arm_tick(std::chrono::nanoseconds time) {
+    const itimerspec setting{.it_interval = {}, .it_value = to_timespec(time)};
+    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+    tick_time_ = time;
+    ++timeouts_submitted_;
+  }
+
+  void run_ports() {
+    while (epoll_port* port = context_.runnable.pop_front()) port->run();
+  }
+
+  owned_descriptor epoll_{epoll_create1(EPOLL_CLOEXEC), failure};
+  owned_descriptor timer_{timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), failure};
+  std::optional<std::chrono::nanoseconds> tick_time_;
+  std::array<epoll_event, batch_size> events_;
+  std::array<char, std::size_t{64} << 10> receive_buffer_;
+  epoll_context context_{epoll_.get(), receive_buffer_, {}};
+};
+
+}  // namespace
+
+std::unique_ptr<driver> start_epoll_driver() { return std::make_unique<epoll_driver>(); }
+
+}  // namespace cotick::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <liburing.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <cotick/base/list.hpp>
+#include <cotick/io/options.hpp>
+
+namespace cotick::detail {
+
+/// One io_uring instance and its provided buffers. It hides that queues fill up; it knows nothing of sockets.
+class ring : immovable {
+ public:
+  static constexpr std::uint16_t buffer_group = 0;
+
+  struct completion {
+    std::uint64_t user_data;
+    int result;
+    unsigned flags;
+  };
+
+  /// Throws `std::system_error` if the kernel denies io_uring or is older than Linux 6.1.
+  explicit ring(const uring_options& options);
+  ~ring();
+
+  /// An entry to fill in. If the queue is full, it is submitted first.
+  io_uring_sqe& next_entry();
+
+  unsigned unsubmitted() const noexcept { return io_uring_sq_ready(&ring_); }
+
+  /// Submits what is queued, lets the kernel finish deferred work, and waits for `least` completions or a signal.
+  void enter(unsigned least);
+
+  /// Hands each completion to `handle`, which may queue new entries, and returns their number.
+  std::size_t reap(auto handle) {
+    std::size_t count = 0;
+    for (take_completions(); count < taken_.size(); ++count) handle(completion{taken_[count]});
+    taken_.clear();
+    return count;
+  }
+
+  bool has_completions() const noexcept { return !taken_.empty() || io_uring_cq_ready(&ring_) != 0; }
+  bool overflowed() const noexcept { return io_uring_cq_has_overflow(&ring_); }
+
+  std::size_t buffer_size() const noexcept { return buffer_size_; }
+  std::string_view buffer(unsigned id, std::size_t filled) const noexcept { return {buffer_at(id), filled}; }
+  void recycle_buffer(unsigned id) noexcept;
+
+ private:
+  struct unmap {
+    std::size_t size;
+    void operator()(void* memory) const noexcept;
+  };
+
+  void provide_buffers();
+  void take_completions();
+  char* buffer_at(unsigned id) const noexcept { return buffers_ + id * buffer_stride_; }
+
+  io_uring ring_{};
+  std::vector<completion> taken_;
+
+  unsigned buffer_count_;
+  unsigned buffer_size_;
+  std::size_t buffer_stride_;
+  std::unique_ptr<void, unmap> buffer_memory_;
+  char* buffers_ = nullptr;
+  std::uint16_t buffer_tail_ = 0;
+};
+
+}  // namespace cotick::detail

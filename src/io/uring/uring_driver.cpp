@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <fstream>
+#include <string>
+
+#include "io/kernel_driver.hpp"
+#include "io/uring/uring_port.hpp"
+
+namespace cotick::detail {
+namespace {
+
+using std::chrono::nanoseconds;
+
+/// Before Linux 7.1 an absolute timeout ignores time namespaces, and would fire too early or too late in one.
+bool clock_is_shifted() {
+  std::ifstream offsets("/proc/self/timens_offsets");
+  std::string clock_name;
+  long long seconds = 0;
+  long long fraction = 0;
+  offsets >> clock_name >> seconds >> fraction;
+  return seconds != 0 || fraction != 0;
+}
+
+class uring_driver final : public kernel_driver {
+ public:
+  explicit uring_driver(const uring_options& options) : context_(options) {}
+
+  /// The kernel tears a ring down in the background, so requests left in it would hold their sockets open.
+  ~uring_driver() override {
+    for (retire_ports(); context_.open_ports != 0; retire_ports()) {
+      context_.queues.enter(1);
+      reap();
+    }
+  }
+
+  std::string_view name() const noexcept override { return "io_uring"; }
+
+  io_port& attach(int descriptor, io_events& events) override { return *new uring_port(context_, descriptor, events); }
+
+  /// Entries wait for `poll`, where one system call both submits and waits.
+  void submit() override { retire_ports(); }
+
+  void nap_until(nanoseconds time) override {
+    if (context_.queues.unsubmitted() != 0) context_.queues.enter(0);
+    kernel_driver::nap_until(time);
+  }
+
+  void poll(const wait_plan& plan) override {
+    if (plan.wake_at && !tick_in_flight_) arm_tick(*plan.wake_at);
+    context_.queues.enter(plan.may_block && !context_.queues.has_completions() ? 1 : 0);
+    for (int round = 0; reap() && round < most_rounds; ++round) context_.queues.enter(0);
+    retire_ports();
+  }
+
+ private:
+  static constexpr std::uint64_t tick_tag = 1;
+
+  /// Recent kernels finish only about 20 deferred requests in a call, so after this many there may be more.
+  static constexpr std::size_t full_batch = 16;
+  static constexpr int most_rounds = 2048;
+
+  void arm_tick(nanoseconds time) {
+    tick_time_ = time;
+    tick_timeout_ = to_timespec<__kernel_timespec>(absolute_ ? time : std::max(time - clock(), nanoseconds{0}));
+    io_uring_sqe& entry = context_.queues.next_entry();
+    io_uring_prep_timeout(&entry, &tick_timeout_, 0, absolute_ ? IORING_TIMEOUT_ABS : 0);
+    entry.user_data = tick_tag;
+    tick_in_flight_ = true;
+    ++timeouts_submitted_;
+  }
+
+  /// Returns whether more input may be waiting in the kernel.
+  bool reap() {
+    const std::size_t count = context_.queues.reap([this](const ring::completion& done) {
+      if (done.user_data == tick_tag) {
+        tick_in_flight_ = false;
+        if (clock() < tick_time_) absolute_ = false;  // A shifted clock after all. Arming again would spin.
+      } else if (done.user_data != 0) {
+        uring_port::dispatch(done);
+      }
+    });
+    return std::exchange(context_.input_restarted, false) || count >= full_batch || context_.queues.overflowed();
+  }
+
+  void retire_ports() {
+    while (uring_port* port = context_.stopped.pop_front()) port->retire();
+  }
+
+  __kernel_timespec tick_timeout_{};
+  nanoseconds tick_time_{};
+  bool tick_in_flight_ = false;
+  bool absolute_ = !clock_is_shifted();
+  uring_context context_;
+};
+
+}  // namespace
+
+std::unique_ptr<driver> start_uring_driver(const uring_options& options) {
+  return std::make_unique<uring_driver>(options);
+}
+
+}  // namespace cotick::detail
