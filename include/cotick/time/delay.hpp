@@ -1,0 +1,76 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include <cotick/loop/loop.hpp>
+
+namespace cotick {
+
+/// The tick that has begun: 0 when the loop starts.
+inline std::int64_t now() noexcept { return detail::loop::current().now(); }
+
+/// How long a tick of this loop lasts.
+inline std::chrono::nanoseconds tick_length() noexcept { return detail::loop::current().options().tick; }
+
+/// A number of ticks, as a delay.
+struct ticks {
+  constexpr explicit ticks(std::int64_t number = 0) noexcept : count(number) {}
+  constexpr operator std::int64_t() const noexcept { return count; }
+
+  std::int64_t count;
+};
+
+namespace detail {
+
+/// `tick + count`, for a `tick` that is not negative. A sum past the last tick is never reached, instead of wrapping.
+constexpr std::int64_t ticks_after(std::int64_t tick, std::int64_t count) noexcept {
+  return count > loop::never - tick ? loop::never : tick + count;
+}
+
+}  // namespace detail
+
+/// How long to wait: `ticks{n}` or any `std::chrono` duration.
+///
+/// Ticks count from `now()`. A duration ends on the first tick at or after the precise time plus the duration, so it
+/// is never cut short. Zero or less means the next turn of the loop; what is too long to count means never.
+class delay {
+ public:
+  constexpr delay(ticks length) noexcept : amount_(length.count), in_ticks_(true) {}
+
+  template <class Rep, class Period>
+  constexpr delay(std::chrono::duration<Rep, Period> length) noexcept
+      : amount_(to_nanoseconds(length)), in_ticks_(false) {}
+
+  constexpr bool in_ticks() const noexcept { return in_ticks_; }
+  /// Ticks or nanoseconds.
+  constexpr std::int64_t amount() const noexcept { return amount_; }
+
+  /// The tick of `home` on which it ends if it begins now.
+  std::int64_t deadline(detail::loop& home) const noexcept {
+    const std::int64_t present = home.now();
+    if (in_ticks_) return detail::ticks_after(present, amount_);
+    if (amount_ <= 0) return present;
+    const std::int64_t end = detail::ticks_after(home.elapsed().count(), amount_);
+    return end == detail::loop::never ? end : (end - 1) / home.options().tick.count() + 1;
+  }
+
+ private:
+  template <class Rep, class Period>
+  static constexpr std::int64_t to_nanoseconds(std::chrono::duration<Rep, Period> length) noexcept {
+    constexpr std::chrono::duration<double> longest = std::chrono::years{290};
+    const std::chrono::duration<double> rough = length;
+    if (rough.count() <= 0) return 0;
+    if (!(rough < longest)) return detail::loop::never;
+    // 0.07 is a hair more than 7/100, and must not cost a whole tick.
+    if constexpr (std::is_floating_point_v<Rep>) return std::chrono::round<std::chrono::nanoseconds>(length).count();
+    return std::chrono::ceil<std::chrono::nanoseconds>(length).count();
+  }
+
+  std::int64_t amount_;
+  bool in_ticks_;
+};
+
+}  // namespace cotick

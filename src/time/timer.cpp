@@ -1,0 +1,76 @@
+#include <cotick/time/timer.hpp>
+
+#include <algorithm>
+
+namespace cotick {
+
+timer::~timer() {
+  check_thread();
+  if (destroyed_ != nullptr) *destroyed_ = true;
+}
+
+void timer::check_thread() const noexcept {
+  if (wheel_node::pending()) detail::scheduler::check_thread(home_);
+}
+
+void timer::start(delay length, callback function) {
+  set(detail::deadline_on(clock(), length), std::move(function), nullptr);
+}
+
+void timer::start_repeating(delay period, callback function) {
+  const auto beats = detail::cadence::starting_now(clock(), period);
+  set(beats.tick_of(1), std::move(function), std::make_unique<rhythm>(period, beats));
+}
+
+void timer::set(std::int64_t tick, callback function, std::unique_ptr<rhythm> repeat) {
+  if (!function) detail::misuse("a timer was started with an empty callback");
+  check_thread();
+  home_ = &detail::loop::current();
+  plain_ = repeat == nullptr && clock() == nullptr;
+  rhythm_ = std::move(repeat);
+  arm(tick);
+  function_ = std::move(function);
+}
+
+void timer::restart_slowly(delay length) {
+  if (home_ == nullptr) detail::misuse("a timer was restarted before it was ever started; call start first");
+  check_thread();
+  home_ = &detail::loop::current();
+  const std::int64_t tick = std::max(detail::deadline_on(clock(), length), detail::now_on(clock()));
+  if (rhythm_) rhythm_->beats = detail::cadence(tick, rhythm_->period);
+  arm(tick);
+}
+
+void timer::cancel() noexcept {
+  check_thread();
+  disarm();
+}
+
+ticks timer::remaining() const noexcept {
+  if (!armed()) return ticks{0};
+  const std::int64_t present = detail::now_on(clock());
+  return ticks{std::max(due(), present) - present};
+}
+
+void timer::ring(callback_job& job) {
+  auto& self = static_cast<timer&>(job);
+  if (self.rhythm_) {
+    const detail::cadence& beats = self.rhythm_->beats;
+    self.arm(beats.tick_of(beats.last_beat_by(detail::now_on(self.clock())) + 1));
+  }
+
+  // Held here, the function survives its timer being destroyed or given another.
+  callback function = std::move(self.function_);
+  bool destroyed = false;
+  self.destroyed_ = &destroyed;
+  try {
+    function();
+  } catch (...) {
+    detail::scheduler::current().report(std::current_exception());
+  }
+  if (destroyed) return;
+  self.destroyed_ = nullptr;
+  if (!self.function_) self.function_ = std::move(function);
+}
+
+}  // namespace cotick
