@@ -1,0 +1,71 @@
+#include <cotick/cores/message.hpp>
+
+#include <cotick/time/sleep.hpp>
+
+#include "cores/mailbox.hpp"
+
+namespace cotick::detail {
+
+std::error_code send_now(destination& target, message& sent) {
+  mailbox* const own = mailbox::find();
+  if (own != nullptr && own->is_backed_up(target)) return errc::queue_full;
+  return target.try_send(sent);
+}
+
+task<std::error_code> send_when_room(destination& target, message& sent) {
+  const mutex::guard first_in_line = co_await mailbox::current()->line_for(target).lock();
+  for (;;) {
+    const std::error_code error = target.try_send(sent);
+    if (error != errc::queue_full) co_return error;
+    co_await sleep_ticks(1);
+  }
+}
+
+void start_delivered_task(task<> body) { mailbox::find()->start(std::move(body)); }
+
+/// While it is under way a request belongs to nobody; if the caller is gone when it returns, it deletes itself.
+class request::reply_wait : public std::suspend_always, detail::immovable {
+ public:
+  explicit reply_wait(std::unique_ptr<request>& call) noexcept : owner_(call), call_(call.release()) {}
+  ~reply_wait() { call_->caller_ = nullptr; }
+
+  void await_suspend(task_handle caller) const noexcept {
+    caller->waits_for = wait_reason::other_thread;
+    call_->caller_ = &*caller;
+  }
+  void await_resume() const noexcept { owner_.reset(call_); }
+
+ private:
+  std::unique_ptr<request>& owner_;
+  request* call_;
+};
+
+request::request() : sender_(mailbox::current()) {}
+
+task<> request::round_trip(destination& target, std::unique_ptr<request>& call) {
+  std::error_code error = send_now(target, *call);
+  if (error == errc::queue_full) error = co_await send_when_room(target, *call);
+  if (!error) co_await reply_wait(call);
+
+  if (!call->finished_) throw std::system_error(errc::core_stopped, "the call to another core did not finish");
+  if (call->error_) std::rethrow_exception(call->error_);
+}
+
+void request::deliver() noexcept {
+  if (!returning_) return execute(reply_duty(this));
+  if (caller_ == nullptr) return drop();
+  scheduler::current().resume(*caller_);
+}
+
+void request::drop() noexcept {
+  if (!returning_) return reply();
+  delete this;
+}
+
+void request::reply() noexcept {
+  returning_ = true;
+  const std::shared_ptr<mailbox> sender = sender_;  // Once sent, this request may be freed at any moment.
+  if (!sender->send_past_limit(*this)) drop();
+}
+
+}  // namespace cotick::detail

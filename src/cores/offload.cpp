@@ -1,0 +1,81 @@
+#include <cotick/cores/offload.hpp>
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "cores/mailbox.hpp"
+
+namespace cotick::detail {
+namespace {
+
+class thread_pool final : public destination {
+ public:
+  /// Finishes the queue first: a save that was handed over must not be lost.
+  ~thread_pool() {
+    {
+      const std::scoped_lock lock(mutex_);
+      ending_ = true;
+    }
+    work_or_end_.notify_all();
+    threads_.clear();
+  }
+
+  std::error_code try_send(message& sent) override {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (queue_.size() >= offload_queue_capacity) return errc::queue_full;
+      if (queue_.size() >= idle_ && threads_.size() < offload_threads) threads_.emplace_back(&thread_pool::work, this);
+      queue_.push_back(&sent);
+    }
+    work_or_end_.notify_one();
+    return {};
+  }
+
+ private:
+  /// A thread inherits the pinning of the loop that started it, and would compete with that loop alone.
+  static void unpin() noexcept {
+    cpu_set_t mask;
+    if (sched_getaffinity(getpid(), sizeof mask, &mask) == 0) sched_setaffinity(0, sizeof mask, &mask);
+  }
+
+  void work() {
+    pthread_setname_np(pthread_self(), "cotick-offload");
+    unpin();
+    while (message* const next = take()) next->deliver();
+  }
+
+  message* take() {
+    std::unique_lock lock(mutex_);
+    ++idle_;
+    work_or_end_.wait(lock, [this] { return ending_ || !queue_.empty(); });
+    --idle_;
+    if (queue_.empty()) return nullptr;
+    message* const next = queue_.front();
+    queue_.pop_front();
+    return next;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable work_or_end_;
+  std::deque<message*> queue_;
+  std::size_t idle_ = 0;
+  bool ending_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+destination* offload_destination() {
+  if (loop::current().io().is_simulated()) return mailbox::current().get();
+  static thread_pool pool;
+  return &pool;
+}
+
+}  // namespace cotick::detail
