@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <cotick/base/bytes.hpp>
+
+namespace cotick::detail {
+
+/// The unread bytes of a stream. What a read has taken stays where it is until the next read begins.
+class inbox {
+ public:
+  std::size_t size() const noexcept { return bytes_.size(); }
+  std::string_view view() const noexcept { return bytes_.view(); }
+
+  void append(std::string_view arrived) {
+    if (lent_ && bytes_.room() < arrived.size()) move_out_of_lent_buffer();
+    bytes_.append(arrived);
+  }
+
+  std::string_view take(std::size_t count) noexcept {
+    const std::string_view taken = view().substr(0, count);
+    bytes_.consume(taken.size());
+    lent_ = true;
+    return taken;
+  }
+
+  /// Puts `bytes` in front of what is unread.
+  void put_back(std::string_view bytes) {
+    byte_buffer joined;
+    joined.append(bytes);
+    joined.append(view());
+    replace(std::move(joined));
+  }
+
+  void discard() noexcept { replace({}); }
+
+  /// Ends the life of the views handed out so far. An inbox that is empty then holds no memory.
+  void reclaim() noexcept {
+    lent_ = false;
+    retired_.clear();
+    if (bytes_.empty()) bytes_.clear();
+  }
+
+ private:
+  void move_out_of_lent_buffer() { put_back({}); }
+
+  void replace(byte_buffer fresh) noexcept {
+    if (std::exchange(lent_, false) && !has_retired()) retired_ = std::move(bytes_);
+    bytes_ = std::move(fresh);
+  }
+
+  bool has_retired() const noexcept { return retired_.view().data() != nullptr; }
+
+  byte_buffer bytes_;
+  byte_buffer retired_;
+  bool lent_ = false;
+};
+
+}  // namespace cotick::detail

@@ -1,0 +1,16 @@
+#include <cotick/net/move_to.hpp>
+
+#include "net/stream_state.hpp"
+
+namespace cotick::detail {
+
+task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier) {
+  if (core != this_core()) co_await stream.leave_loop();
+  const std::error_code error = co_await send_when_room(*core, *carrier);
+  if (!error) static_cast<void>(carrier.release());  // NOLINT(*-unused-return-value): the other core owns it now.
+  co_return error;
+}
+
+void receive_stream(stream_state& stream) { stream.join_loop(); }
+
+}  // namespace cotick::detail
