@@ -130,12 +130,13 @@ void epoll_port::run_output() {
 
 void epoll_port::send_once() {
   const ssize_t count = ::send(descriptor_, unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
-  if (count < 0 && errno == EAGAIN) {
+  if (count < 0 && errno == EAGAIN && early_error_ == 0) {
     writable_ = false;
+    if (!registered_) register_interest();
     return;
   }
   output_ = output::none;
-  if (count < 0) return events_->on_sent(system_code(errno));
+  if (count < 0) return events_->on_sent(system_code(early_error_ != 0 ? early_error_ : errno));
   events_->on_sent(static_cast<std::size_t>(count));
 }
 

@@ -1,0 +1,124 @@
+#include "support.hpp"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <random>
+#include <thread>
+
+extern "C" [[gnu::weak]] void __sanitizer_print_stack_trace();  // NOLINT(*-reserved-identifier,*-identifier-naming)
+
+namespace {
+
+simulation* running_simulation = nullptr;
+
+}  // namespace
+
+void simulate(const scenario& body, loop_options options) {
+  simulation world{1};
+  running_simulation = &world;
+  const on_exit_call forget([] { running_simulation = nullptr; });
+  world.run(body(), options);
+}
+
+void on_real_drivers(const scenario& body, loop_options options) {
+  options.slow_task_threshold = 0s;
+  SUBCASE("default driver") { run(body(), options); }
+  SUBCASE("epoll") {
+    options.driver = driver_kind::epoll;
+    run(body(), options);
+  }
+}
+
+void on_every_driver(const scenario& body, loop_options options) {
+  options.slow_task_threshold = 0s;
+  SUBCASE("simulation") { simulate(body, options); }
+  on_real_drivers(body, options);
+}
+
+std::string stderr_of(const std::function<void()>& body) {
+  const int capture = memfd_create("stderr", 0);
+  const int original = dup(STDERR_FILENO);
+  const on_exit_call restore([&] {
+    dup2(original, STDERR_FILENO);
+    close(original);
+    close(capture);
+  });
+  dup2(capture, STDERR_FILENO);
+  body();
+  std::ifstream written("/proc/self/fd/" + std::to_string(capture));
+  return {std::istreambuf_iterator<char>(written), {}};
+}
+
+child_outcome in_child_process(const std::function<void()>& body) {
+  int status = 0;
+  std::string errors = stderr_of([&] {
+    const pid_t child = fork();
+    if (child == 0) {
+      static_cast<void>(std::signal(SIGABRT, SIG_DFL));
+      [&]() noexcept { body(); }();
+      _exit(0);
+    }
+    waitpid(child, &status, 0);
+  });
+  return {std::move(errors), WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT};
+}
+
+std::size_t open_descriptors() {
+  return static_cast<std::size_t>(std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd")));
+}
+
+std::size_t resident_bytes() {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<std::size_t>(getpagesize());
+}
+
+bool sanitized() { return __sanitizer_print_stack_trace != nullptr; }
+
+void hold_the_loop(std::chrono::milliseconds length) {
+  running_simulation != nullptr ? running_simulation->stall_for(length) : std::this_thread::sleep_for(length);
+}
+
+std::string pattern(std::size_t size, std::uint64_t seed) {
+  std::mt19937_64 dice(seed);
+  std::string bytes;
+  while (bytes.size() < size) bytes += bytes_of(dice());
+  bytes.resize(size);
+  return bytes;
+}
+
+task<two_ends<tcp_stream>> stream_pair(stream_limits server_limits, socket_options socket) {
+  listener door = listen(address::loopback(), {.limits = server_limits, .socket = socket}).value();
+  const connect_options options{.socket = socket};
+  auto client = co_await connect(door.local_address(), options);
+  auto server = co_await door.accept();
+  co_return two_ends(std::move(client).value(), std::move(server).value());
+}
+
+task<two_ends<connection>> connection_pair(framing& format, stream_limits server_limits, socket_options socket) {
+  auto ends = co_await stream_pair(server_limits, socket);
+  co_return two_ends(connection(std::move(ends.client), format), connection(std::move(ends.server), format));
+}
+
+task<std::pair<std::string, std::error_code>> read_to_end(tcp_stream& stream) {
+  std::string all;
+  for (;;) {
+    const auto bytes = co_await stream.read_some();
+    if (!bytes) co_return std::pair(std::move(all), bytes.error());
+    all += *bytes;
+  }
+}
+
+task<> until(std::function<bool()> condition) {
+  const std::int64_t deadline = now() + 10s / tick_length();
+  while (!condition()) {
+    if (now() > deadline) throw std::runtime_error("the awaited condition never held");
+    co_await sleep_ticks(1);
+  }
+}
