@@ -6,8 +6,11 @@ project('cotick', 'cpp',
 
 cpp = meson.get_compiler('cpp')
 fmt_dep = dependency('fmt', version: '>= 9', include_type: 'system')
+threads_dep = dependency('threads')
 
 subdir('src')
+subdir('include/cotick')
+subdir('src/package')
 
 if not meson.is_subproject()
   subdir('examples')

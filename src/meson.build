@@ -47,10 +47,39 @@ sources = files(
   'sim/virtual_stream.cpp',
   'inspect/prometheus.cpp',
 )
-threads_dep = dependency('threads')
 libraries = [dependency('liburing', version: '>= 2.3', include_type: 'system'), fmt_dep, threads_dep]
-public_includes = include_directories('../include')
+modules = {}
 
+openssl_dep = dependency('openssl', version: '>= 3', required: get_option('tls'), include_type: 'system')
+modules += {'tls': openssl_dep.found()}
+if modules['tls']
+  sources += files('tls/context.cpp', 'tls/errors.cpp', 'tls/session.cpp')
+  libraries += openssl_dep
+endif
+
+wslay_dep = cpp.find_library('wslay', has_headers: 'wslay/wslay.h', required: get_option('websocket'))
+crypto_dep = dependency('libcrypto', required: get_option('websocket'), include_type: 'system')
+has_beast = cpp.has_header('boost/beast/http/parser.hpp', required: get_option('websocket'))
+modules += {'websocket': wslay_dep.found() and crypto_dep.found() and has_beast}
+if modules['websocket']
+  sources += files('websocket/frame_writer.cpp', 'websocket/framing.cpp', 'websocket/handshake.cpp', 'websocket/http.cpp')
+  libraries += [wslay_dep, crypto_dep]
+endif
+
+hiredis_dep = dependency('hiredis', required: get_option('redis'), include_type: 'system')
+modules += {'redis': hiredis_dep.found()}
+if modules['redis']
+  sources += files('redis/client.cpp', 'redis/link.cpp', 'redis/protocol.cpp', 'redis/subscriber.cpp')
+  libraries += hiredis_dep
+endif
+
+features = configuration_data()
+foreach name, enabled : modules
+  features.set10('COTICK_HAS_' + name.to_upper(), enabled)
+endforeach
+summary(modules, section: 'Optional modules', bool_yn: true)
+
+public_includes = include_directories('../include')
 cotick_lib = library('cotick', sources,
   include_directories: public_includes,
   dependencies: libraries,

@@ -25,10 +25,59 @@ unit_sources = files(
   'sim/simulation_test.cpp',
 )
 
+unit_dependencies = [cotick_dep]
+
+if modules['tls']
+  unit_sources += [
+    files('tls/tls_test.cpp'),
+    custom_target(output: ['certificate.pem', 'expired.pem', 'key.pem'], command: [find_program('make_certificates.sh'), '@OUTDIR@']),
+  ]
+endif
+if modules['websocket']
+  unit_sources += files('websocket/websocket_test.cpp')
+  executable('manual_websocket_client', 'manual/websocket_client.cpp', dependencies: cotick_dep)
+endif
+if modules['redis']
+  unit_sources += files('redis/redis_test.cpp')
+endif
+if has_cli11
+  unit_sources += files('arena/arena_test.cpp')
+  unit_dependencies += game_dep
+  executable('seeds', 'arena/seeds.cpp', dependencies: game_dep)
+endif
+
 # Unoptimised, the tests compile three times as fast, and show that coroutines need no optimiser to be safe.
 unit_tests = executable('unit_tests', unit_sources,
-  dependencies: cotick_dep,
-  cpp_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
+  dependencies: unit_dependencies,
+  cpp_args: [
+    '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+    '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+    '-DCERTIFICATES="@0@"'.format(meson.current_build_dir()),
+  ],
   override_options: ['optimization=0'],
 )
-test('unit', unit_tests, timeout: 600)
+test('unit', unit_tests, timeout: 900)
+test('unit without io_uring', executable('deny_io_uring', 'deny_io_uring.cpp'),
+  args: [unit_tests, '--source-file=*/net/*,*/time/*,*/loop/*'],
+  timeout: 900,
+)
+
+# Debian's Python first, because it is the one that sees Debian's python3-* packages.
+python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))
+if has_cli11 and python.found()
+  foreach name : ['examples', 'source', 'web']
+    test(name, python,
+      args: ['-B', '-W', 'ignore', '-m', 'unittest', 'test_' + name],
+      workdir: meson.current_source_dir() / 'programs',
+      env: {'COTICK_BUILD': meson.project_build_root()},
+      suite: 'programs',
+      timeout: 900,
+    )
+  endforeach
+endif
+
+if get_option('fuzzers')
+  foreach name : ['peer', 'tasks', 'wheel']
+    executable('fuzz_' + name, 'fuzz' / name + '.cpp', dependencies: cotick_dep, link_args: '-fsanitize=fuzzer')
+  endforeach
+endif

@@ -7,6 +7,7 @@
 #include <cotick/base/result.hpp>
 #include <cotick/cores/cores.hpp>
 #include <cotick/cores/offload.hpp>
+#include <cotick/features.hpp>
 #include <cotick/inspect/prometheus.hpp>
 #include <cotick/loop/descriptor_watch.hpp>
 #include <cotick/loop/run.hpp>

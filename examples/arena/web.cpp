@@ -1,0 +1,61 @@
+#include "arena/web.hpp"
+
+#include <fmt/format.h>
+
+#include <cotick/websocket/websocket.hpp>
+
+#if COTICK_HAS_TLS
+#include <cotick/tls/tls.hpp>
+#endif
+
+#include "arena/world.hpp"
+#include "arena_page.hpp"
+
+using namespace cotick;
+
+namespace arena {
+namespace {
+
+task<websocket::response> answer(const websocket::request& asked) {
+  websocket::response reply;
+  if (asked.path == "/") {
+    reply = {.content_type = "text/html; charset=utf-8", .body = page};
+  } else if (asked.path == "/metrics") {
+    const auto cores = co_await statistics_of_all_cores();
+    reply = {.content_type = "text/plain; version=0.0.4", .body = to_prometheus(cores)};
+  } else {
+    reply = {.status = 404, .body = "not found\n"};
+  }
+  co_return reply;
+}
+
+task<> visit(tcp_stream stream) {
+  static const websocket::server_options options{.on_http = answer};
+  auto accepted = co_await websocket::accept(std::move(stream), options);
+  if (accepted) co_await world::here().greet(std::move(accepted->peer));
+}
+
+#if COTICK_HAS_TLS
+task<> visit_securely(tcp_stream stream, tls::context identity) {
+  const address from = stream.peer_address();
+  auto secured = co_await tls::accept(std::move(stream), std::move(identity));
+  if (!secured) co_return fmt::print(stderr, "arena: {}: {}\n", from.to_string(), secured.error().message());
+  co_await visit(std::move(*secured));
+}
+#endif
+
+}  // namespace
+
+task<> serve_web(listener door, const std::string& certificate, const std::string& key) {
+  if (certificate.empty() && key.empty()) return serve(std::move(door), visit);
+#if COTICK_HAS_TLS
+  const auto handler = [identity = tls::context::server(certificate, key)](tcp_stream stream) {
+    return visit_securely(std::move(stream), identity);
+  };
+  return serve(std::move(door), handler);
+#else
+  throw std::runtime_error("cotick was built without TLS");
+#endif
+}
+
+}  // namespace arena

@@ -1,0 +1,99 @@
+#include <deque>
+#include <map>
+
+#include <cotick/sync/channel.hpp>
+
+#include "redis/link.hpp"
+
+namespace cotick::redis {
+
+class subscriber::state final : public link {
+ public:
+  using link::link;
+
+  task<result<>> subscribe(std::string name) {
+    if (wanted_.try_emplace(name, status::unconfirmed).second && connected()) request(name);
+    for (;;) {
+      const auto entry = wanted_.find(name);
+      if (entry == wanted_.end()) co_return errc::command_failed;
+      if (entry->second == status::confirmed) co_return result<>{};
+      const bool exists = co_await news_.wait(wait_reason::input);
+      if (!exists) co_return cotick::errc::closed;
+      if (!connected()) co_return last_failure_;
+    }
+  }
+
+  void unsubscribe(const std::string& name) {
+    if (wanted_.erase(name) != 0 && connected()) stream().send(encode_words("UNSUBSCRIBE", name).view());
+    news_.wake_all();
+  }
+
+  task<result<message>> receive() {
+    result<message> next = co_await messages_.receive();
+    if (next) room_.wake_all();
+    co_return next;
+  }
+
+ private:
+  enum class status : std::uint8_t { unconfirmed, confirmed };
+  static constexpr std::size_t most_waiting = 1024;
+
+  void request(const std::string& name) {
+    stream().send(encode_words("SUBSCRIBE", name).view());
+    requested_.push_back(name);
+  }
+
+  void on_connected() override {
+    for (const auto& [name, progress] : wanted_) request(name);
+  }
+
+  void on_disconnected() override {
+    requested_.clear();
+    for (auto& [name, progress] : wanted_) progress = status::unconfirmed;
+    news_.wake_all();
+  }
+
+  bool has_room() const noexcept override { return messages_.size() < most_waiting; }
+  task<> room_for_replies() override { co_await room_.wait(wait_reason::channel_room); }
+
+  bool on_reply(reply&& arrived) override {
+    std::vector<reply>& parts = arrived.elements;
+    const std::string_view what = parts.size() == 3 ? parts[0].text : std::string_view{};
+    if (what == "message") {
+      messages_.try_send(message{std::move(parts[1].text), std::move(parts[2].text)});
+    } else if (arrived.type == reply::kind::error || what == "subscribe") {
+      settle_request(arrived);
+    }
+    return true;
+  }
+
+  void settle_request(const reply& answer) {
+    const bool refused = answer.type == reply::kind::error;
+    if (refused) last_error = answer.text;
+    if (requested_.empty()) return;
+    if (const auto entry = wanted_.find(requested_.front()); entry != wanted_.end()) {
+      entry->second = status::confirmed;
+      if (refused) wanted_.erase(entry);
+    }
+    requested_.pop_front();
+    news_.wake_all();
+  }
+
+  std::map<std::string, status> wanted_;
+  std::deque<std::string> requested_;
+  channel<message> messages_{most_waiting};
+  wait_queue news_{wait_queue::hand_over::never};
+  wait_queue room_;
+};
+
+subscriber::subscriber(options server) : state_(std::make_unique<state>(std::move(server))) {}
+subscriber::~subscriber() = default;
+
+task<result<>> subscriber::subscribe(std::string channel) { return state_->subscribe(std::move(channel)); }
+void subscriber::unsubscribe(const std::string& channel) { state_->unsubscribe(channel); }
+task<result<message>> subscriber::receive() { return state_->receive(); }
+bool subscriber::connected() const noexcept { return state_->connected(); }
+std::uint64_t subscriber::connections_made() const noexcept { return state_->connections_made; }
+const std::string& subscriber::last_error() const noexcept { return state_->last_error; }
+
+}  // namespace cotick::redis

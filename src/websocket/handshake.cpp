@@ -1,0 +1,169 @@
+#include <fmt/format.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include <cotick/time/within.hpp>
+
+#include "websocket/frames.hpp"
+#include "websocket/http.hpp"
+
+namespace cotick::websocket {
+namespace {
+
+constexpr std::size_t key_bytes = 16;
+constexpr std::size_t key_length = 24;
+constexpr const char* version = "13";
+
+class category final : public std::error_category {
+ public:
+  const char* name() const noexcept override { return "cotick.websocket"; }
+
+  std::string message(int code) const override {
+    switch (static_cast<errc>(code)) {
+      case errc::plain_http: return "a plain HTTP request, not a WebSocket";
+      case errc::bad_handshake: return "not a valid WebSocket handshake";
+      case errc::headers_too_large: return "the HTTP headers are too large";
+      case errc::foreign_origin: return "the page's origin is not allowed";
+      case errc::refused: return "the server refused the WebSocket";
+    }
+    return "unknown error";
+  }
+};
+
+std::string base64(std::span<const std::uint8_t> bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes.data(), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string answer_to(std::string_view key) {
+  const std::string salted = fmt::format("{}258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
+  std::array<std::uint8_t, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(salted.data()), salted.size(), digest.data());
+  return base64(digest);
+}
+
+bool is_upgrade(const header_list& headers) {
+  return lists_token(headers, "Upgrade", "websocket") && lists_token(headers, "Connection", "upgrade");
+}
+
+bool origin_is_allowed(const request& asked, const server_options& options) {
+  const std::optional<std::string_view> origin = asked.header("Origin");
+  if (!origin) return true;
+  const auto matches = [&](std::string_view allowed) {
+    if (allowed.ends_with('/')) allowed.remove_suffix(1);
+    return allowed == "*" || same_letters(allowed, *origin);
+  };
+  const std::string host(asked.header("Host").value_or(""));
+  return matches("http://" + host) || matches("https://" + host) || std::ranges::any_of(options.allowed_origins, matches);
+}
+
+void send_response(tcp_stream& stream, const response& answer, bool with_body = true) {
+  constexpr unsigned upgrade_required = 426;
+  header_list headers{{"Content-Type", answer.content_type},
+                      {"Content-Length", std::to_string(answer.body.size())},
+                      {"X-Content-Type-Options", "nosniff"},
+                      {"Connection", "close"}};
+  if (answer.status == upgrade_required) {
+    headers.insert(headers.end(), {{"Upgrade", "websocket"}, {"Sec-WebSocket-Version", version}});
+  }
+  const std::optional<std::string> head = format_head(status_line(answer.status), headers);
+  if (!head) throw std::invalid_argument("the content type of a response must be one line");
+  stream.send(with_body ? *head + answer.body : *head);
+}
+
+std::error_code turn_away(tcp_stream& stream, unsigned status, errc why) {
+  send_response(stream, {.status = status, .body = make_error_code(why).message() + "\n"});
+  return why;
+}
+
+/// Sends the answer to an upgrade request, and returns the subprotocol that was chosen.
+result<std::string> answer_upgrade(tcp_stream& stream, const request& asked, const server_options& options) {
+  const std::string_view key = asked.header("Sec-WebSocket-Key").value_or("");
+  if (asked.method != "GET" || !asked.header("Host") || key.size() != key_length) {
+    return turn_away(stream, 400, errc::bad_handshake);
+  }
+  if (asked.header("Sec-WebSocket-Version") != version) return turn_away(stream, 426, errc::bad_handshake);
+  if (!origin_is_allowed(asked, options)) return turn_away(stream, 403, errc::foreign_origin);
+
+  header_list headers{{"Upgrade", "websocket"}, {"Connection", "Upgrade"}, {"Sec-WebSocket-Accept", answer_to(key)}};
+  const auto offered = [&](const std::string& name) { return lists_token(asked.headers, "Sec-WebSocket-Protocol", name); };
+  const auto chosen = std::ranges::find_if(options.subprotocols, offered);
+  const std::string subprotocol = chosen != options.subprotocols.end() ? *chosen : "";
+  if (!subprotocol.empty()) headers.emplace_back("Sec-WebSocket-Protocol", subprotocol);
+  stream.send(format_head(status_line(101), headers).value_or(""));
+  return subprotocol;
+}
+
+std::optional<std::string> upgrade_request(const std::string& host, const std::string& target, const std::string& key,
+                                           header_list headers) {
+  if (!target.starts_with('/') || target.find_first_of(" \t") != std::string::npos) return std::nullopt;
+  headers.insert(headers.begin(), {{"Host", host},
+                                   {"Upgrade", "websocket"},
+                                   {"Connection", "Upgrade"},
+                                   {"Sec-WebSocket-Key", key},
+                                   {"Sec-WebSocket-Version", version}});
+  return format_head(fmt::format("GET {} HTTP/1.1", target), headers);
+}
+
+}  // namespace
+
+std::error_code make_error_code(errc code) noexcept {
+  static const category instance;
+  return {static_cast<int>(code), instance};
+}
+
+task<result<accepted>> accept(tcp_stream stream, const server_options& options) {
+  auto asked = co_await within(options.handshake_timeout, read_request(stream, options.header_limit));
+  if (asked.error() == errc::headers_too_large) co_return turn_away(stream, 431, errc::headers_too_large);
+  if (asked.error() == errc::bad_handshake) co_return turn_away(stream, 400, errc::bad_handshake);
+  if (!asked) co_return asked.error();
+
+  if (!is_upgrade(asked->headers)) {
+    if (!options.on_http) co_return turn_away(stream, 426, errc::plain_http);
+    const response answer = co_await options.on_http(*asked);
+    send_response(stream, answer, asked->method != "HEAD");
+    co_return errc::plain_http;
+  }
+
+  result<std::string> subprotocol = answer_upgrade(stream, *asked, options);
+  if (!subprotocol) co_return subprotocol.error();
+  co_return accepted{.peer = connection(std::move(stream), make_framing(role::server)),
+                     .upgrade = std::move(*asked),
+                     .subprotocol = std::move(*subprotocol)};
+}
+
+task<result<accepted>> accept(tcp_stream stream) {
+  static const server_options defaults;
+  return accept(std::move(stream), defaults);
+}
+
+task<result<connection>> connect(tcp_stream stream, std::string host, std::string target, const client_options& options) {
+  std::array<std::uint8_t, key_bytes> nonce{};
+  fill_randomly(nonce);
+  const std::string key = base64(nonce);
+  const std::optional<std::string> head = upgrade_request(host, target, key, options.headers);
+  if (!head) co_return std::make_error_code(std::errc::invalid_argument);
+  stream.send(*head);
+
+  const auto answer = co_await within(options.handshake_timeout, read_response(stream, options.header_limit));
+  if (!answer) co_return answer.error();
+  if (answer->status != 101) co_return errc::refused;
+  const auto subprotocol = find_header(answer->headers, "Sec-WebSocket-Protocol");
+  const bool as_asked = !find_header(answer->headers, "Sec-WebSocket-Extensions") &&
+                        (!subprotocol || lists_token(options.headers, "Sec-WebSocket-Protocol", *subprotocol));
+  if (!as_asked || !is_upgrade(answer->headers) || find_header(answer->headers, "Sec-WebSocket-Accept") != answer_to(key)) {
+    co_return errc::bad_handshake;
+  }
+  co_return connection(std::move(stream), make_framing(role::client));
+}
+
+task<result<connection>> connect(tcp_stream stream, std::string host, std::string target) {
+  static const client_options defaults;
+  return connect(std::move(stream), std::move(host), std::move(target), defaults);
+}
+
+}  // namespace cotick::websocket
