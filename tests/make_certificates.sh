@@ -9,7 +9,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 touch "$scratch/index"
-printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s/index\npolicy=any\n[any]\ncommonName=supplied\n' "$scratch" >"$scratch/config"
+printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s/index\nrand_serial=yes\npolicy=any\n[any]\ncommonName=supplied\n' "$scratch" >"$scratch/config"
 openssl req -new -key key.pem -subj /CN=localhost -out "$scratch/request"
 openssl ca -batch -notext -selfsign -config "$scratch/config" -keyfile key.pem -in "$scratch/request" -outdir "$scratch" \
-  -rand_serial -md sha256 -startdate 20200101000000Z -enddate 20200102000000Z -out expired.pem 2>/dev/null
+  -md sha256 -startdate 20200101000000Z -enddate 20200102000000Z -out expired.pem 2>/dev/null

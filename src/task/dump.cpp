@@ -51,7 +51,7 @@ std::vector<task_summary> summarize_tasks() {
     if (is_new) groups.push_back({*task.origin, reason, 0});
     ++groups[position->second].count;
   });
-  std::ranges::stable_sort(groups, std::greater{}, &task_summary::count);
+  std::ranges::sort(groups, std::greater{}, &task_summary::count);
   return groups;
 }
 

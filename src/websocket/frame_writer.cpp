@@ -13,7 +13,7 @@
 namespace cotick::websocket {
 namespace {
 
-/// It keeps nothing between whole frames, so one serves all the connections of a thread.
+/// Between whole frames wslay remembers only that it has masked one, so a writer for each role serves a whole thread.
 class frame_writer {
  public:
   frame_writer() {
@@ -49,8 +49,8 @@ class frame_writer {
 }  // namespace
 
 void write_frame(role side, std::uint8_t opcode, std::string_view payload, byte_buffer& to) {
-  static thread_local frame_writer writer;
-  writer.write({.fin = 1,
+  static thread_local std::array<frame_writer, 2> writers;
+  writers[static_cast<std::size_t>(side)].write({.fin = 1,
                 .rsv = 0,
                 .opcode = opcode,
                 .payload_length = payload.size(),

@@ -22,7 +22,7 @@ void slot::warm_up() const noexcept {
 void slot::prefetch_whole(const chunk* upcoming) noexcept {
   if (upcoming == nullptr) return;
   for (std::size_t offset = 0; offset < sizeof(chunk); offset += cache_line) {
-    __builtin_prefetch(reinterpret_cast<const char*>(upcoming) + offset, 1);
+    prefetch_line(reinterpret_cast<std::uintptr_t>(upcoming) + offset);
   }
 }
 

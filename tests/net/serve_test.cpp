@@ -117,7 +117,8 @@ TEST_CASE("closing a listener in a burst of connections leaks no descriptor") {
   });
 }
 
-TEST_CASE("running out of descriptors is said once, does not spin, and passes") {
+// UBSan opens a pipe to check a virtual call, and reports a fault if it cannot.
+TEST_CASE("running out of descriptors is said once, does not spin, and passes" * doctest::skip(sanitized())) {
   const scenario starved = []() -> task<> {
     listener door = listen(address::loopback()).value();
     const auto client = co_await connect(door.local_address());

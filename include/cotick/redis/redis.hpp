@@ -61,8 +61,9 @@ class redis_argument {
   explicit redis_argument(std::string_view bytes) noexcept : bytes_(bytes) {}
   template <class Number>
     requires(std::is_arithmetic_v<Number> && !std::same_as<Number, char>)
-  explicit redis_argument(Number number) noexcept
-      : bytes_(digits_.data(), std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr) {}
+  explicit redis_argument(Number number) noexcept {
+    bytes_ = {digits_.data(), std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr};
+  }
   redis_argument(const redis_argument&) = delete;
 
   std::string_view bytes() const noexcept { return bytes_; }

@@ -112,11 +112,16 @@ class slot {
   };
   static_assert(sizeof(chunk) == block_pool::largest_alignment);
 
+  static void prefetch_line(std::uintptr_t address) noexcept {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
+    asm volatile("");  // g++ takes a function that only prefetches for one with no effect, and drops its calls.
+  }
+
   /// A node sits half a line into a coroutine frame, and most frames are two lines long.
   static void prefetch(const wheel_node* node) noexcept {
     const auto middle = reinterpret_cast<std::uintptr_t>(node);
-    __builtin_prefetch(reinterpret_cast<const void*>(middle - cache_line / 2), 1);
-    __builtin_prefetch(reinterpret_cast<const void*>(middle + cache_line / 2), 1);
+    prefetch_line(middle - cache_line / 2);
+    prefetch_line(middle + cache_line / 2);
   }
 
   static void prefetch_ahead(const chunk& first) noexcept {
