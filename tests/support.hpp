@@ -58,7 +58,8 @@ struct two_ends {
 };
 
 task<two_ends<tcp_stream>> stream_pair(stream_limits server_limits = {}, socket_options socket = {});
-task<two_ends<connection>> connection_pair(framing& format, stream_limits server_limits = {}, socket_options socket = {});
+task<two_ends<connection>> connection_pair(framing& format, stream_limits server_limits = {},
+                                           socket_options socket = {});
 inline constexpr socket_options tiny_buffers{.send_buffer = 4096, .receive_buffer = 4096};
 
 /// Reads until the input ends, and returns the bytes and why it ended.

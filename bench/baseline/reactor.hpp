@@ -60,7 +60,8 @@ class reactor {
     const int count = epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), timeout_ms);
     for (const epoll_event& event : std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)))) {
       std::uint64_t expiries = 0;
-      event.data.fd == timer_ ? void(read(timer_, &expiries, sizeof expiries) < 0) : handle(event.data.fd, event.events);
+      event.data.fd == timer_ ? void(read(timer_, &expiries, sizeof expiries) < 0)
+                              : handle(event.data.fd, event.events);
     }
     return count == std::ssize(events_);
   }

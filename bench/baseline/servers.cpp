@@ -107,8 +107,9 @@ class game_server {
   using idle_entry = std::pair<std::int64_t, int>;
 
   bool poll(int timeout_ms) {
-    return server_.poll(timeout_ms, [this](int joined) { join(joined); },
-                        [this](int from, std::string_view bytes) { take_input(players_[static_cast<std::size_t>(from)], bytes); });
+    return server_.poll(
+        timeout_ms, [this](int joined) { join(joined); },
+        [this](int from, std::string_view bytes) { take_input(players_[static_cast<std::size_t>(from)], bytes); });
   }
 
   /// As cotick paces: one batch of input, just long enough before the tick.
@@ -118,7 +119,8 @@ class game_server {
     const auto began = monotonic_now();
     while (poll(0)) {
     }
-    lead_ = std::min<std::chrono::nanoseconds>(std::max((monotonic_now() - began) * 5 / 4, lead_ * 7 / 8), reactor::tick / 2);
+    lead_ = std::min<std::chrono::nanoseconds>(std::max((monotonic_now() - began) * 5 / 4, lead_ * 7 / 8),
+                                               reactor::tick / 2);
     reactor::sleep_until(next_tick);
   }
 
@@ -133,7 +135,8 @@ class game_server {
   void take_input(player& from, std::string_view bytes) const {
     if (!from.unread.empty()) bytes = from.unread.append(bytes);
     while (bytes.size() >= 2) {
-      const std::size_t size = 2 + (std::size_t{static_cast<unsigned char>(bytes[0])} << 8 | static_cast<unsigned char>(bytes[1]));
+      const std::size_t size =
+          2 + (std::size_t{static_cast<unsigned char>(bytes[0])} << 8 | static_cast<unsigned char>(bytes[1]));
       if (bytes.size() < size) break;
       bytes.remove_prefix(size);
       from.idle_deadline = tick_ + game::idle_ticks;
@@ -145,7 +148,8 @@ class game_server {
     std::array<char, 2 + game::snapshot_bytes> snapshot{game::snapshot_bytes >> 8, game::snapshot_bytes & 0xff};
     const std::int64_t due = server_.events.start_of(tick).count();
     std::memcpy(&snapshot[2], &due, sizeof due);
-    for (auto room = static_cast<std::size_t>(tick % game::frame_ticks); room < rooms_.size(); room += game::frame_ticks) {
+    for (auto room = static_cast<std::size_t>(tick % game::frame_ticks); room < rooms_.size();
+         room += game::frame_ticks) {
       for (const int member : rooms_[room]) server_.send(member, {snapshot.data(), snapshot.size()});
     }
 
@@ -166,7 +170,9 @@ class game_server {
   std::priority_queue<idle_entry, std::vector<idle_entry>, std::greater<>> idle_;
 };
 
-void game_load() { given.variant == "binary" ? game_server<binary_heap>().run() : game_server<quaternary_heap>().run(); }
+void game_load() {
+  given.variant == "binary" ? game_server<binary_heap>().run() : game_server<quaternary_heap>().run();
+}
 
 const std::array workloads{workload("tcp_echo", tcp_echo), workload("udp_echo", udp_echo), workload("game", game_load)};
 

@@ -80,7 +80,8 @@ void announce_port(std::uint16_t port) {
   static_cast<void>(std::fflush(stdout));
 }
 
-meter::meter() : cpu_(cpu_time(given.server_pid)), began_(monotonic_now()), work_(work_done), allocations_(allocations) {}
+meter::meter()
+    : cpu_(cpu_time(given.server_pid)), began_(monotonic_now()), work_(work_done), allocations_(allocations) {}
 
 void meter::finish(double expected_per_second) const {
   const auto allocated = static_cast<double>(allocations - allocations_);
@@ -144,7 +145,8 @@ int main(int argc, char** argv) {
     descriptors.rlim_cur = descriptors.rlim_max;
     setrlimit(RLIMIT_NOFILE, &descriptors);
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-    alarm(static_cast<unsigned>((given.warm_up_ms + given.measure_ms) / 1000 + 120));  // So that even a server ends by itself.
+    alarm(static_cast<unsigned>((given.warm_up_ms + given.measure_ms) / 1000 +
+                                120));  // So that even a server ends by itself.
 
     bench::dice *= static_cast<std::uint64_t>(given.seed);
     bench::workloads().at(chosen)();

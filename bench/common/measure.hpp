@@ -50,7 +50,9 @@ inline std::uint32_t random_below(std::uint32_t bound) noexcept {
   return static_cast<std::uint32_t>((dice >> 32) * bound >> 32);
 }
 
-inline int next_delay() noexcept { return 1 + static_cast<int>(random_below(static_cast<std::uint32_t>(given.longest_delay))); }
+inline int next_delay() noexcept {
+  return 1 + static_cast<int>(random_below(static_cast<std::uint32_t>(given.longest_delay)));
+}
 
 /// The smaller of two draws is how long a sleeper found in mid-sleep has left, so the load is steady from the start.
 inline int first_delay() noexcept { return std::min(next_delay(), next_delay()); }

@@ -112,13 +112,15 @@ task<> game_server() {
   co_await serve(open_door(), u16_framing(), session);
 }
 
+task<> serve_bytes() { co_await serve(open_door(), echo_bytes); }
+
 template <task<> (*Handler)(connection)>
 task<> serve_framed() {
-  return serve(open_door(), u32_framing(), Handler);
+  co_await serve(open_door(), u32_framing(), Handler);
 }
 
 const std::array workloads{
-    workload("tcp_echo", on_loop<+[] { return serve(open_door(), echo_bytes); }>),
+    workload("tcp_echo", on_loop<serve_bytes>),
     workload("framed_echo", on_loop<serve_framed<echo_messages>>),
     workload("framed_broadcast", on_loop<serve_framed<relay>>),
     workload("idle", on_loop<serve_framed<echo_with_deadlines>>),
@@ -131,7 +133,7 @@ const std::array workloads{
 #if COTICK_HAS_WEBSOCKET
 template <task<> (*Handler)(connection)>
 task<> serve_websockets() {
-  return serve(open_door(), [](tcp_stream stream) -> task<> {
+  co_await serve(open_door(), [](tcp_stream stream) -> task<> {
     auto accepted = co_await websocket::accept(std::move(stream));
     if (accepted) co_await Handler(std::move(accepted->peer));
   });

@@ -57,10 +57,18 @@ task<> ping_pong(auto receive) {
   co_await measure();
 }
 
-task<> channels() { return ping_pong([](channel<int>& in) { return in.receive(); }); }
-task<> deadlines() { return ping_pong([](channel<int>& in) { return within(30s, in.receive()); }); }
-task<> races() { return ping_pong([](channel<int>& in) { return race(in.receive(), sleep_ticks(3000)); }); }
-task<> alls() { return ping_pong([](channel<int>& in) { return all(in.receive(), sleep_ticks(0)); }); }
+task<> channels() {
+  return ping_pong([](channel<int>& in) { return in.receive(); });
+}
+task<> deadlines() {
+  return ping_pong([](channel<int>& in) { return within(30s, in.receive()); });
+}
+task<> races() {
+  return ping_pong([](channel<int>& in) { return race(in.receive(), sleep_ticks(3000)); });
+}
+task<> alls() {
+  return ping_pong([](channel<int>& in) { return all(in.receive(), sleep_ticks(0)); });
+}
 
 /// `given.size` tasks repeat `step`.
 task<> contend(auto step) {
@@ -92,7 +100,9 @@ task<> events() {
   co_await contend([&flag] { return flag.wait(); });
 }
 
-task<> offloading() { return contend([] { return offload([](int value) { return value + 1; }, 1); }); }
+task<> offloading() {
+  return contend([] { return offload([](int value) { return value + 1; }, 1); });
+}
 
 task<> calling() {
   if (core_index() == 1) co_return co_await stop_requested();

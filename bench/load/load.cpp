@@ -122,7 +122,8 @@ task<> kick() {
 
 task<> udp() {
   std::vector<udp_socket> sockets;
-  while (sockets.size() < given.count()) sockets.push_back(udp_socket::connect(server(), {.receive_limit = 2048}).value());
+  while (sockets.size() < given.count())
+    sockets.push_back(udp_socket::connect(server(), {.receive_limit = 2048}).value());
   const std::string payload = random_payload();
   const auto work = [&payload](udp_socket& socket) -> task<> {
     for (;;) {

@@ -13,7 +13,8 @@ constexpr asio::use_awaitable_t<executor> await;
 
 template <class Stream>
 coroutine echo(Stream peer) {
-  if constexpr (!std::is_same_v<Stream, tcp_socket>) co_await peer.async_handshake(asio::ssl::stream_base::server, await);
+  if constexpr (!std::is_same_v<Stream, tcp_socket>)
+    co_await peer.async_handshake(asio::ssl::stream_base::server, await);
   std::vector<char> buffer(static_cast<std::size_t>(std::clamp(given.bytes * given.pipeline, 1024, 65536)));
   for (;;) {
     const std::size_t count = co_await peer.async_read_some(asio::buffer(buffer), await);
@@ -24,7 +25,8 @@ coroutine echo(Stream peer) {
 void serve(auto wrap) {
   asio::io_context loop(ASIO_CONCURRENCY_HINT_UNSAFE);
   const auto accept_all = [&]() -> coroutine {
-    asio::basic_socket_acceptor<asio::ip::tcp, executor> door(loop, asio::ip::tcp::v4(), baseline::open_server_socket(SOCK_STREAM));
+    asio::basic_socket_acceptor<asio::ip::tcp, executor> door(loop, asio::ip::tcp::v4(),
+                                                              baseline::open_server_socket(SOCK_STREAM));
     for (;;) {
       tcp_socket peer = co_await door.async_accept(await);
       asio::co_spawn(loop.get_executor(), echo(wrap(std::move(peer))), asio::detached);

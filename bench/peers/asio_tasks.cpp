@@ -140,8 +140,8 @@ void calling() {
   there.stop();
 }
 
-const std::array workloads{workload("sleepers", sleepers),       workload("spawn", spawning),
-                           workload("cancel", cancelling),       workload("channel", ping_pong<false>),
+const std::array workloads{workload("sleepers", sleepers),      workload("spawn", spawning),
+                           workload("cancel", cancelling),      workload("channel", ping_pong<false>),
                            workload("within", ping_pong<true>), workload("call", calling)};
 
 }  // namespace

@@ -35,7 +35,8 @@ class session {
     if (everyone_ == nullptr || input_.size() == 0) {
       return peer_.async_write(input_.data(), [this](error_code error, std::size_t) { error ? void() : read(); });
     }
-    const auto message = std::make_shared<const std::string>(static_cast<const char*>(input_.data().data()), input_.size());
+    const auto message =
+        std::make_shared<const std::string>(static_cast<const char*>(input_.data().data()), input_.size());
     for (session& each : *everyone_) {
       each.unsent_.push_back(message);
       if (each.unsent_.size() == 1) each.write_next();
@@ -58,7 +59,8 @@ class session {
 
 void serve(bool broadcasts) {
   asio::io_context loop(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
-  asio::basic_socket_acceptor<asio::ip::tcp, executor> door(loop, asio::ip::tcp::v4(), baseline::open_server_socket(SOCK_STREAM));
+  asio::basic_socket_acceptor<asio::ip::tcp, executor> door(loop, asio::ip::tcp::v4(),
+                                                            baseline::open_server_socket(SOCK_STREAM));
   std::deque<session> sessions;
   std::function<void()> accept_next = [&] {
     door.async_accept(loop, [&](error_code error, tcp_socket socket) {
@@ -70,7 +72,8 @@ void serve(bool broadcasts) {
   loop.run();
 }
 
-const std::array workloads{workload("websocket_echo", [] { serve(false); }), workload("websocket_broadcast", [] { serve(true); })};
+const std::array workloads{workload("websocket_echo", [] { serve(false); }),
+                           workload("websocket_broadcast", [] { serve(true); })};
 
 }  // namespace
 }  // namespace bench

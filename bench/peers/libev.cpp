@@ -28,7 +28,9 @@ void sleep_again(struct ev_loop* loop, ev_timer* timer, int delay) {
   ev_timer_start(loop, timer);
 }
 
-void wake(struct ev_loop* loop, ev_timer* timer, int /*events*/) { ++work_done, sleep_again(loop, timer, next_delay()); }
+void wake(struct ev_loop* loop, ev_timer* timer, int /*events*/) {
+  ++work_done, sleep_again(loop, timer, next_delay());
+}
 
 void sleepers() {
   const double before = resident_bytes();
@@ -49,7 +51,8 @@ void restart() {
     ev_timer_again(loop, &timer);
   }
   for (phases run; run.more(); work_done += 1000) {
-    for (int step = 0; step < 1000; ++step) ev_timer_again(loop, &timers[random_below(static_cast<std::uint32_t>(given.size))]);
+    for (int step = 0; step < 1000; ++step)
+      ev_timer_again(loop, &timers[random_below(static_cast<std::uint32_t>(given.size))]);
     ev_run(loop, EVRUN_NOWAIT);
   }
 }

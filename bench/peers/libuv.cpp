@@ -46,7 +46,8 @@ void echo(uv_stream_t* peer, ssize_t count, const uv_buf_t* buffer) {
   auto* const queued = new queued_write{{}, std::string(buffer->base + sent, buffer->base + count)};
   queued->request.data = queued;
   rest = uv_buf_init(queued->bytes.data(), static_cast<unsigned>(queued->bytes.size()));
-  uv_write(&queued->request, peer, &rest, 1, [](uv_write_t* done, int) { delete static_cast<queued_write*>(done->data); });
+  uv_write(&queued->request, peer, &rest, 1,
+           [](uv_write_t* done, int) { delete static_cast<queued_write*>(done->data); });
 }
 
 void accept_one(uv_stream_t* door, int /*status*/) {
@@ -55,7 +56,9 @@ void accept_one(uv_stream_t* door, int /*status*/) {
   uv_tcp_init(door->loop, &peers.emplace_back());
   auto* const peer = reinterpret_cast<uv_stream_t*>(&peers.back());
   uv_accept(door, peer);
-  const auto lend_buffer = [](uv_handle_t*, std::size_t, uv_buf_t* lent) { *lent = uv_buf_init(shared_buffer.data(), shared_buffer.size()); };
+  const auto lend_buffer = [](uv_handle_t*, std::size_t, uv_buf_t* lent) {
+    *lent = uv_buf_init(shared_buffer.data(), shared_buffer.size());
+  };
   uv_read_start(peer, lend_buffer, echo);
 }
 

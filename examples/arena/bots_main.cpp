@@ -27,7 +27,8 @@ void judge(const std::vector<arena::bot_record>& records, std::int64_t frames, i
   }
   say("{} bots got {} snapshots, each at least {} of {}, and {} marks back in order", records.size(), total.snapshots,
       fewest, frames, total.marks);
-  if (total.disconnects != 0) throw std::runtime_error(fmt::format("{} disconnects: {}", total.disconnects, total.last_disconnect));
+  if (total.disconnects != 0)
+    throw std::runtime_error(fmt::format("{} disconnects: {}", total.disconnects, total.last_disconnect));
   if (total.faults != 0) throw std::runtime_error(fmt::format("{} messages were lost or out of order", total.faults));
   if (fewest * 100 < frames * least_share) throw std::runtime_error("a bot got too few snapshots");
 }

@@ -111,7 +111,8 @@ task<> hub::report(bool prints_status) {
       announce(fmt::format("rank\t{}\t{}\t{}", place + 1, leaders_[place].first, leaders_[place].second));
     }
     if (!prints_status) continue;
-    say("players {:>5}  coroutines {:>7}  wakes/s {:>7.0f}  messages/s {:>6.0f}  tick lateness p99 <= {:>5} us  CPU {:>4.1f}%",
+    say("players {:>5}  coroutines {:>7}  wakes/s {:>7.0f}  messages/s {:>6.0f}  tick lateness p99 <= {:>5} us  CPU "
+        "{:>4.1f}%",
         after.players, after.tasks, wakes, messages, lateness_us, cpu_percent);
   }
 }

@@ -23,7 +23,8 @@ constexpr auto respawn_delay = 3s;
 constexpr auto longest_pause = 10s;
 
 point stepped(point from, point heading, int pace) {
-  return {std::clamp(from.x + heading.x * pace, 0, field_width), std::clamp(from.y + heading.y * pace, 0, field_height)};
+  return {std::clamp(from.x + heading.x * pace, 0, field_width),
+          std::clamp(from.y + heading.y * pace, 0, field_height)};
 }
 
 std::string introduction(const hero& player) { return fmt::format("name\t{}\t{}", player.id, player.name); }
@@ -114,7 +115,8 @@ task<> room::run_frames() {
 
 void room::collide(hero& player) {
   for (creature* other : above_ground_) {
-    const bool touching = std::abs(other->place.x - player.place_.x) < reach && std::abs(other->place.y - player.place_.y) < reach;
+    const bool touching =
+        std::abs(other->place.x - player.place_.x) < reach && std::abs(other->place.y - player.place_.y) < reach;
     if (!touching || other->caught) continue;
     if (other->hostile) return player.die();
     other->caught = true;
@@ -125,14 +127,14 @@ void room::collide(hero& player) {
 void room::send_snapshot(std::int64_t frame) {
   fmt::memory_buffer text;
   const auto out = fmt::appender(text);
-  fmt::format_to(out, FMT_COMPILE("state\t{}\t{:d}"), frame, clock_.paused());
+  fmt::format_to(out, FMT_COMPILE("state\t{}\t{}"), frame, int{clock_.paused()});
   for (const hero* each : heroes_) {
     const int flags = (each->haste_.pending() ? 1 : 0) | (each->respawn_.pending() ? 2 : 0);
     fmt::format_to(out, FMT_COMPILE("\t{} {} {} {} {}"), each->id, each->place_.x, each->place_.y, each->score_, flags);
   }
   text.push_back('\t');
   for (const creature* each : above_ground_) {
-    fmt::format_to(out, FMT_COMPILE("\t{} {} {} {:d}"), each->id, each->place.x, each->place.y, each->hostile);
+    fmt::format_to(out, FMT_COMPILE("\t{} {} {} {}"), each->id, each->place.x, each->place.y, int{each->hostile});
   }
   players_.send_latest({text.data(), text.size()}, message_kind::text);
 }

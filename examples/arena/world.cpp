@@ -86,7 +86,8 @@ task<> world::greet(connection player) {
   const bool joins = input.next() == "join";
   const std::string name = plain_text(input.next());
   const int number = input.next_number(players_greeted_++ / players_per_room % options_.rooms);
-  if (!joins || name.empty() || name.size() > longest_name) co_return tell(player, "bye", "join with a name of 1 to 64 bytes");
+  if (!joins || name.empty() || name.size() > longest_name)
+    co_return tell(player, "bye", "join with a name of 1 to 64 bytes");
   if (number < 0 || number >= options_.rooms) co_return tell(player, "bye", "there is no such room");
   co_await move_to(number % cores(), std::move(player), admit, name, number);
 }

@@ -25,7 +25,8 @@ struct endpoint {
   }
 
   cotick::address address() const {
-    return cotick::address::parse(host, static_cast<std::uint16_t>(port)).value_or_throw("cannot use the host '" + host + "'");
+    return cotick::address::parse(host, static_cast<std::uint16_t>(port))
+        .value_or_throw("cannot use the host '" + host + "'");
   }
 
   /// On several cores, each calls this and they share the port.

@@ -22,7 +22,8 @@ class flags {
   void add(const std::string& name, bool& value, const std::string& help);
   void add(const std::string& name, std::string& value, const std::string& help);
   void add(const std::string& name, int& value, int least, int most, const std::string& help);
-  void add(const std::string& name, std::string& value, const std::vector<std::string>& choices, const std::string& help);
+  void add(const std::string& name, std::string& value, const std::vector<std::string>& choices,
+           const std::string& help);
 
   /// Parses, then runs `program`. A bad flag or an exception becomes one line on stderr and a status other than 0.
   int run(int argc, char** argv, const std::function<void()>& program);

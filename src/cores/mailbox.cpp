@@ -22,6 +22,7 @@ mailbox::mailbox()
     : capacity_(core_options{}.queue_capacity),
       doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "cannot make the loop's mailbox"),
       home_(&loop::current()) {
+  tasks_.belong_to_no_task();
   home_->enroll(*this);
   home_->set_work_source(this);
   if (home_->io().is_simulated()) return;

@@ -2,6 +2,7 @@
 
 #include <cotick/time/sleep.hpp>
 
+#include "cores/core_set.hpp"
 #include "cores/mailbox.hpp"
 
 namespace cotick::detail {
@@ -40,7 +41,7 @@ class request::reply_wait : public std::suspend_always, detail::immovable {
   request* call_;
 };
 
-request::request() : sender_(mailbox::current()) {}
+request::request() : sender_(mailbox::current()), sender_set_(core_set::find()) {}
 
 task<> request::round_trip(destination& target, std::unique_ptr<request>& call) {
   std::error_code error = send_now(target, *call);
@@ -64,8 +65,11 @@ void request::drop() noexcept {
 
 void request::reply() noexcept {
   returning_ = true;
-  const std::shared_ptr<mailbox> sender = sender_;  // Once sent, this request may be freed at any moment.
-  if (!sender->send_past_limit(*this)) drop();
+  // Once sent, this request may be freed at any moment, and the mailbox with it. Only a core set keeps its own alive,
+  // which spares its cores from contending for the reference count.
+  const bool same_set = sender_set_ != nullptr && sender_set_ == core_set::find();
+  const std::shared_ptr<mailbox> keep_alive = same_set ? nullptr : sender_;
+  if (!sender_->send_past_limit(*this)) drop();
 }
 
 }  // namespace cotick::detail

@@ -17,6 +17,10 @@ constexpr std::size_t most_expiries = 16384;
 /// So that an ordinary tick is never split just because the coarse clock happened to move.
 constexpr std::size_t least_expiries = 64;
 
+/// A batch of input this large is still in the cache when its handlers run.
+constexpr std::uint64_t input_batch_bytes = std::uint64_t{256} << 10;
+constexpr int most_polls = 2048;
+
 constexpr std::chrono::seconds warning_interval{5};
 
 }  // namespace
@@ -44,7 +48,7 @@ void loop::poll() {
   const std::int64_t before = now();
   if (options_.tick_paced_input) nap_through_input();
   const wait_plan plan = plan_wait();
-  driver_->poll(plan);
+  const bool input_left = take_input(plan);
   if (work_source_ != nullptr) work_source_->collect();
 
   const nanoseconds time = driver_->clock();
@@ -59,8 +63,20 @@ void loop::poll() {
     counters.ticks += static_cast<std::uint64_t>(horizon - horizon_);
     counters.tick_lateness.record(time - start_of(before > horizon_ ? horizon_ + 1 : horizon));
   }
-  stay_awake_ = false;
+  stay_awake_ = input_left;
   horizon_ = horizon;
+}
+
+/// Returns whether it left input for the next turn. It may only while no timer is due, since input goes first.
+bool loop::take_input(const wait_plan& plan) {
+  const std::uint64_t enough = counters.bytes_received + input_batch_bytes;
+  bool more = driver_->poll(plan);
+  for (int round = 0; more && round < most_polls; ++round) {
+    const bool timers_due = plan.wake_at && tick_at(driver_->clock()) > horizon_;
+    if (counters.bytes_received >= enough && !timers_due) break;
+    more = driver_->poll({});
+  }
+  return more;
 }
 
 bool loop::has_work() const noexcept {
@@ -79,14 +95,15 @@ wait_plan loop::plan_wait() {
   return plan;
 }
 
-/// Sleeps until just long enough before the tick to take the batch of input, judging by the last batch.
+/// Sleeps until just long enough before the tick to take the batch of input, judging by the last batch. Having taken
+/// it, sleeps on to the tick.
 void loop::nap_through_input() {
   if (has_work() || driver_->is_simulated()) return;
   if (nap_ended_) {
     const nanoseconds batch_time = driver_->clock() - *std::exchange(nap_ended_, std::nullopt);
     input_lead_ = std::min(std::max(batch_time * 5 / 4, input_lead_ * 7 / 8), options_.tick / 2);
   }
-  if (std::exchange(napped_in_tick_, now_) == now_) return;
+  if (std::exchange(napped_in_tick_, now_) == now_) return driver_->nap_until(start_of(now_ + 1));
   driver_->nap_until(start_of(now_ + 1) - input_lead_);
   nap_ended_ = driver_->clock();
 }
@@ -105,12 +122,13 @@ void loop::run_ready() {
 
 void loop::run_expired() {
   slice_over_ = false;
+  expiry_cut_short_ = false;
   std::size_t fired = 0;
   while (wheel_node* const due = wheel_.pop_due(horizon_)) {
     ++counters.wakes;
     step(static_cast<job&>(*due));
     if (++fired == most_expiries || (slice_over_ && fired >= least_expiries)) {
-      stay_awake_ = true;  // Sockets get a turn, then the rest follows.
+      stay_awake_ = expiry_cut_short_ = true;  // Sockets get a turn, then the rest follows.
       return;
     }
   }

@@ -15,7 +15,7 @@ class inbox {
   std::string_view view() const noexcept { return bytes_.view(); }
 
   void append(std::string_view arrived) {
-    if (lent_ && bytes_.room() < arrived.size()) move_out_of_lent_buffer();
+    if (lent_ && bytes_.room() < arrived.size()) move_behind({});
     bytes_.append(arrived);
   }
 
@@ -26,13 +26,8 @@ class inbox {
     return taken;
   }
 
-  /// Puts `bytes` in front of what is unread.
-  void put_back(std::string_view bytes) {
-    byte_buffer joined;
-    joined.append(bytes);
-    joined.append(view());
-    replace(std::move(joined));
-  }
+  /// `bytes` must be the end of what was taken last.
+  void put_back(std::string_view bytes) { lent_ ? bytes_.unconsume(bytes.size()) : move_behind(bytes); }
 
   void discard() noexcept { replace({}); }
 
@@ -44,7 +39,13 @@ class inbox {
   }
 
  private:
-  void move_out_of_lent_buffer() { put_back({}); }
+  /// Moves the unread bytes to a new buffer that starts with `first`.
+  void move_behind(std::string_view first) {
+    byte_buffer joined;
+    joined.append(first);
+    joined.append(view());
+    replace(std::move(joined));
+  }
 
   void replace(byte_buffer fresh) noexcept {
     if (std::exchange(lent_, false) && !has_retired()) retired_ = std::move(bytes_);

@@ -10,6 +10,7 @@ void stream_state::on_received(result<std::string_view> bytes) {
     heard_from_peer_ = true;
     if (!input_end_) store_input(*bytes);
     notify_reader();
+    limit_input_of_this_turn(bytes->size());
     return regulate_input();
   }
 
@@ -59,10 +60,19 @@ void stream_state::notify_reader() {
   if (enough && (framing_ == nullptr || decode_message())) reader.wake_one();
 }
 
+/// Input that is dropped or yields no message, such as a flood of pongs, never fills the inbox and would hold the loop.
+void stream_state::limit_input_of_this_turn(std::size_t arrived) {
+  constexpr std::uint32_t most_bytes_in_turn = 1 << 20;
+  const auto turn = static_cast<std::uint32_t>(home_->counters.turns);
+  if (std::exchange(counted_turn_, turn) != turn) bytes_in_turn_ = 0;
+  bytes_in_turn_ += static_cast<std::uint32_t>(arrived);
+  if (bytes_in_turn_ > most_bytes_in_turn && port_ != nullptr) home_->schedule(input_rest_, 0);
+}
+
 /// Reads while there is room. Input that nobody will take any more is read and dropped, but only while closing.
 void stream_state::regulate_input() {
   const bool has_room = inbox_.size() < std::max(limits_.inbox, needed_);
-  const bool wanted = !peer_ended_ && !connecting_ && (closing_ || (!input_end_ && has_room));
+  const bool wanted = !peer_ended_ && !connecting_ && !input_rest_.pending() && (closing_ || (!input_end_ && has_room));
   if (port_ == nullptr || wanted == receiving_) return;
   receiving_ = wanted;
   wanted ? port_->start_receiving() : port_->pause_input();

@@ -114,6 +114,7 @@ void stream_state::stop() {
   std::exchange(port_, nullptr)->stop();
   watchdog_.cancel();
   flush_job_.cancel();
+  input_rest_.cancel();
 }
 
 void stream_state::on_stopped() {
@@ -141,6 +142,8 @@ void stream_state::on_stop_requested() {
 
 void stream_state::on_loop_end() {
   close();
+  // The loop has just dropped every timer.
+  regulate_input();
   if (port_ != nullptr) arm_watchdog();
 }
 

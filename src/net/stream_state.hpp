@@ -92,6 +92,7 @@ class stream_state final : io_events, loop_resource, immovable {
   void notify_reader();
   bool decode_message();
   void refuse_input(std::error_code why);
+  void limit_input_of_this_turn(std::size_t arrived);
   void regulate_input();
 
   void flush();
@@ -135,6 +136,9 @@ class stream_state final : io_events, loop_resource, immovable {
   std::optional<std::string_view> taken_;  // A decoded message that waits for its receive, or the latest raw read.
   framing* framing_ = nullptr;
   std::error_code input_end_;
+  std::uint32_t counted_turn_ = 0;
+  std::uint32_t bytes_in_turn_ = 0;
+  member_job<stream_state, &stream_state::regulate_input> input_rest_{*this};  // Pending while input is held back.
 
   outbox outbox_;
   std::error_code failure_;

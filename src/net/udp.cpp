@@ -54,11 +54,11 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
     if (port_ == nullptr) return errc::closed;
     if (!remote && !connected_) return std::make_error_code(std::errc::destination_address_required);
     if (bytes.size() > largest_datagram) return errc::message_too_long;
-    if (!has_room(bytes.size())) flush();
+    if (!has_room(bytes.size()) && !kernel_is_full_) flush();
     if (!has_room(bytes.size())) return errc::queue_full;
     unsent_bytes_.append(bytes);
     unsent_.push_back({.bytes = {}, .size = bytes.size(), .peer = remote});
-    home_.before_poll(flush_job_);
+    if (!kernel_is_full_) home_.before_poll(flush_job_);
     return {};
   }
 
@@ -118,7 +118,8 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
       done += handled;
     }
     unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(done));
-    unsent_.empty() ? unsent_bytes_.clear() : port_->watch(direction::output);
+    kernel_is_full_ = !unsent_.empty();
+    kernel_is_full_ ? port_->watch(direction::output) : unsent_bytes_.clear();
   }
 
   /// Returns how many of `slots` are dealt with, whether sent or dropped.
@@ -159,6 +160,7 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   bool connected_;
   bool stopping_ = false;
   bool may_have_input_ = true;
+  bool kernel_is_full_ = false;
   detail::io_port* port_;
 
   std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays)

@@ -13,11 +13,19 @@ bool has_one_reply(std::span<const std::string_view> arguments) {
     return index < arguments.size() && arguments[index].size() == word.size() &&
            strncasecmp(arguments[index].data(), word.data(), word.size()) == 0;
   };
-  static constexpr std::array<std::string_view, 10> others{"SUBSCRIBE",    "PSUBSCRIBE", "SSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE",
-                                                           "SUNSUBSCRIBE", "MONITOR",    "SYNC",       "PSYNC",       "HELLO"};
+  static constexpr std::array<std::string_view, 10> others{"SUBSCRIBE",    "PSUBSCRIBE",   "SSUBSCRIBE", "UNSUBSCRIBE",
+                                                           "PUNSUBSCRIBE", "SUNSUBSCRIBE", "MONITOR",    "SYNC",
+                                                           "PSYNC",        "HELLO"};
   return !arguments.empty() && !(is(0, "CLIENT") && is(1, "REPLY")) &&
          std::ranges::none_of(others, [&](std::string_view name) { return is(0, name); });
 }
+
+/// Always suspends, so that a command never overtakes those that the connecting has just woken.
+class place_in_line : public wait_queue::plain_wait {
+ public:
+  place_in_line(wait_queue& line, bool connected) noexcept : plain_wait(line, wait_reason::connect, connected) {}
+  bool await_ready() const noexcept { return false; }
+};
 
 task<result<reply>> refuse() { co_return errc::not_one_reply; }
 
@@ -31,7 +39,7 @@ class client::state final : public link {
 
   task<result<reply>> execute(byte_buffer command) {
     if (!connected() || !attempt_over_.idle()) {
-      const bool exists = co_await attempt_over_.wait_unless(connected(), wait_reason::connect);
+      const bool exists = co_await place_in_line(attempt_over_, connected());
       if (!exists) co_return cotick::errc::closed;
       if (!connected()) co_return last_failure_;
     }

@@ -25,13 +25,15 @@ task<> link::keep_connected() {
     const result<> logged_in = co_await within(options_.connect_timeout, log_in(parser));
     last_failure_ = logged_in.error();
     if (logged_in) {
-      backoff = first_backoff;
+      const std::int64_t connected_on = now();
       connected_ = true;
       ++connections_made;
       on_connected();
       attempt_over_.wake_all();
       last_failure_ = co_await read_replies(parser);
       connected_ = false;
+      // A server that is full accepts and then closes.
+      if ((now() - connected_on) * tick_length() >= options_.longest_backoff) backoff = first_backoff;
     }
     stream_.reset();
     on_disconnected();

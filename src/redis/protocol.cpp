@@ -40,7 +40,9 @@ redisReplyObjectFunctions make_builders() noexcept {
     made.text.assign(bytes, size);
     return &made;
   };
-  builders.createArray = [](const redisReadTask* task, auto /*count*/) -> void* { return &place_for(task, reply::kind::array); };
+  builders.createArray = [](const redisReadTask* task, auto /*count*/) -> void* {
+    return &place_for(task, reply::kind::array);
+  };
   builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
     reply& made = place_for(task, reply::kind::integer);
     made.integer = value;
@@ -90,7 +92,8 @@ void reply_parser::feed(std::string_view bytes) { redisReaderFeed(reader_, bytes
 
 result<std::optional<reply>> reply_parser::next() {
   void* finished = nullptr;
-  if (redisReaderGetReply(reader_, &finished) != REDIS_OK || (finished != nullptr && finished != &root_)) return errc::bad_reply;
+  if (redisReaderGetReply(reader_, &finished) != REDIS_OK || (finished != nullptr && finished != &root_))
+    return errc::bad_reply;
   if (finished == nullptr) return std::nullopt;
   return std::exchange(root_, {});
 }

@@ -12,7 +12,7 @@ class subscriber::state final : public link {
   using link::link;
 
   task<result<>> subscribe(std::string name) {
-    if (wanted_.try_emplace(name, status::unconfirmed).second && connected()) request(name);
+    if (wanted_.try_emplace(name, status::new_one).second && connected()) request(name);
     for (;;) {
       const auto entry = wanted_.find(name);
       if (entry == wanted_.end()) co_return errc::command_failed;
@@ -35,26 +35,34 @@ class subscriber::state final : public link {
   }
 
  private:
-  enum class status : std::uint8_t { unconfirmed, confirmed };
+  enum class status : std::uint8_t { new_one, confirmed, lapsed };
   static constexpr std::size_t most_waiting = 1024;
+  /// A confirmation comes behind the backlog, and the task that waits for it may be the one that would receive.
+  static constexpr std::size_t most_waiting_for_confirmation = std::size_t{1} << 20;
 
   void request(const std::string& name) {
     stream().send(encode_words("SUBSCRIBE", name).view());
     requested_.push_back(name);
+    room_.wake_all();
   }
 
   void on_connected() override {
+    stream().set_limits({.outbox = SIZE_MAX});  // The requests are as large as `wanted_`, however many that holds.
     for (const auto& [name, progress] : wanted_) request(name);
   }
 
   void on_disconnected() override {
     requested_.clear();
-    for (auto& [name, progress] : wanted_) progress = status::unconfirmed;
+    for (auto& [name, progress] : wanted_) progress = progress == status::new_one ? progress : status::lapsed;
     news_.wake_all();
   }
 
-  bool has_room() const noexcept override { return messages_.size() < most_waiting; }
-  task<> room_for_replies() override { co_await room_.wait(wait_reason::channel_room); }
+  bool has_room() const noexcept override {
+    return messages_.size() < (requested_.empty() ? most_waiting : most_waiting_for_confirmation);
+  }
+  task<> room_for_replies() override {
+    for (bool exists = true; exists && !has_room();) exists = co_await room_.wait(wait_reason::channel_room);
+  }
 
   bool on_reply(reply&& arrived) override {
     std::vector<reply>& parts = arrived.elements;
@@ -62,26 +70,29 @@ class subscriber::state final : public link {
     if (what == "message") {
       messages_.try_send(message{std::move(parts[1].text), std::move(parts[2].text)});
     } else if (arrived.type == reply::kind::error || what == "subscribe") {
-      settle_request(arrived);
+      return settle_request(arrived);
     }
     return true;
   }
 
-  void settle_request(const reply& answer) {
+  /// Returns false, to reconnect and try again, if the server refuses what it once allowed: it may just be busy.
+  bool settle_request(const reply& answer) {
     const bool refused = answer.type == reply::kind::error;
     if (refused) last_error = answer.text;
-    if (requested_.empty()) return;
+    if (requested_.empty()) return true;
     if (const auto entry = wanted_.find(requested_.front()); entry != wanted_.end()) {
+      if (refused && entry->second == status::lapsed) return false;
       entry->second = status::confirmed;
       if (refused) wanted_.erase(entry);
     }
     requested_.pop_front();
     news_.wake_all();
+    return true;
   }
 
   std::map<std::string, status> wanted_;
   std::deque<std::string> requested_;
-  channel<message> messages_{most_waiting};
+  channel<message> messages_{most_waiting_for_confirmation};
   wait_queue news_{wait_queue::hand_over::never};
   wait_queue room_;
 };

@@ -28,13 +28,14 @@ class simulated_driver final : public driver {
 
   void submit() override { network_.run_sockets(); }
 
-  void poll(const wait_plan& plan) override {
+  bool poll(const wait_plan& plan) override {
     if (plan.may_block) {
       skip_idle_time(plan);
     } else if (++busy_turns_ >= simulation::turns_per_tick) {
       advance_to(network_.time + network_.tick);
     }
     network_.run_sockets();
+    return false;
   }
 
   void reorder(slot& ready) override {

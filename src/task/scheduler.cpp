@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include <cotick/task/dump.hpp>
 #include <cotick/task/task_group.hpp>
 
@@ -36,6 +38,8 @@ void task_base::report_miscompiled_frame() noexcept {
 scheduler::scheduler() {
   if (instance != nullptr) misuse("this thread already runs a loop; use co_await or spawn instead of a second run");
   instance = this;
+  static std::atomic<std::uint32_t> started = 0;
+  id_ = started++ % UINT32_MAX + 1;
 }
 
 scheduler::~scheduler() { instance = nullptr; }

@@ -21,9 +21,11 @@ void task_base::hand_over_groups() noexcept {
   while (groups != nullptr) groups->set_creator(heir);
 }
 
-task_group::task_group() noexcept {
+task_group::task_group() noexcept { belong_to_this_task(); }
+
+void task_group::belong_to_this_task() noexcept {
   const scheduler* const home = scheduler::find();
-  if (home != nullptr && home->running() != nullptr) set_creator(home->running());
+  set_creator(home != nullptr ? home->running() : nullptr);
 }
 
 task_group::~task_group() {

@@ -8,18 +8,24 @@ void wait_queue::enter(ticket& entering, detail::task_base& task) {
   entering.task_ = &task;
   entering.woken_ = false;
   task.waits_for = entering.reason_;
+  if (entering.satisfied_) {
+    line_.push_front(entering);
+    return wake(entering);
+  }
   line_.push_back(entering);
   if (first_waiting_ == nullptr) first_waiting_ = &entering;
-  if (entering.satisfied_) wake_first();
 }
 
 void wait_queue::wake_first() {
   detail::scheduler::check_thread(home_);
-  ticket& first = *std::exchange(first_waiting_, line_.after(*first_waiting_));
-  first.woken_ = true;
+  wake(*std::exchange(first_waiting_, line_.after(*first_waiting_)));
+}
+
+void wait_queue::wake(ticket& chosen) {
+  chosen.woken_ = true;
   ++woken_;
-  first.task_->waits_for = wait_reason::turn;
-  home_->wake(*first.task_);
+  chosen.task_->waits_for = wait_reason::turn;
+  home_->wake(*chosen.task_);
 }
 
 void wait_queue::abandon(ticket& leaving) {

@@ -94,8 +94,9 @@ void game_clock::schedule_earliest() {
 /// pace. It replays no more than that: after a stall it jumps, as the loop does.
 void game_clock::ring_due_alarms() {
   const std::int64_t loop_tick = home_->now();
-  const std::int64_t last = tick_at(loop_tick);
-  const std::int64_t first = std::min(tick_at(std::max(loop_tick - 1, base_tick_)) + 1, last);
+  const std::int64_t first = std::min(tick_at(std::max(loop_tick - 1, base_tick_)) + 1, tick_at(loop_tick));
+  // What a stall has made overdue waits, as in the wheel, until the input of that stall has been polled.
+  const std::int64_t last = tick_at(std::min(loop_tick, home_->horizon()));
 
   bool destroyed = false;
   destroyed_ = &destroyed;
@@ -122,6 +123,7 @@ std::int64_t deadline_on(const game_clock* clock, delay length) noexcept {
 void alarm::arm(std::int64_t tick) {
   disarm();
   loop& home = loop::current();
+  home_id_ = home.id();
   home.now();
   if (clock_ == nullptr) return home.schedule(*this, tick);
   if (tick > clock_->now() || clock_->speed() == 0) return clock_->add(*this, tick);
@@ -129,6 +131,7 @@ void alarm::arm(std::int64_t tick) {
 }
 
 void alarm::disarm() noexcept {
+  if (pending() && home_id_ != loop::current().id()) scheduler::check_thread(nullptr);
   cancel();
   if (queued_) clock_->remove(*this);
 }

@@ -4,13 +4,15 @@
 
 namespace cotick {
 
-timer::~timer() {
-  check_thread();
-  if (destroyed_ != nullptr) *destroyed_ = true;
-}
+namespace {
 
-void timer::check_thread() const noexcept {
-  if (wheel_node::pending()) detail::scheduler::check_thread(home_);
+/// The timer whose callback is running, or null once that callback has destroyed it.
+constinit thread_local const timer* ringing = nullptr;
+
+}  // namespace
+
+timer::~timer() {
+  if (ringing == this) ringing = nullptr;
 }
 
 void timer::start(delay length, callback function) {
@@ -24,26 +26,17 @@ void timer::start_repeating(delay period, callback function) {
 
 void timer::set(std::int64_t tick, callback function, std::unique_ptr<rhythm> repeat) {
   if (!function) detail::misuse("a timer was started with an empty callback");
-  check_thread();
-  home_ = &detail::loop::current();
-  plain_ = repeat == nullptr && clock() == nullptr;
+  restarts_in_place = repeat == nullptr && clock() == nullptr;
   rhythm_ = std::move(repeat);
   arm(tick);
   function_ = std::move(function);
 }
 
 void timer::restart_slowly(delay length) {
-  if (home_ == nullptr) detail::misuse("a timer was restarted before it was ever started; call start first");
-  check_thread();
-  home_ = &detail::loop::current();
+  if (!was_ever_armed()) detail::misuse("a timer was restarted before it was ever started; call start first");
   const std::int64_t tick = std::max(detail::deadline_on(clock(), length), detail::now_on(clock()));
   if (rhythm_) rhythm_->beats = detail::cadence(tick, rhythm_->period);
   arm(tick);
-}
-
-void timer::cancel() noexcept {
-  check_thread();
-  disarm();
 }
 
 ticks timer::remaining() const noexcept {
@@ -61,16 +54,13 @@ void timer::ring(callback_job& job) {
 
   // Held here, the function survives its timer being destroyed or given another.
   callback function = std::move(self.function_);
-  bool destroyed = false;
-  self.destroyed_ = &destroyed;
+  ringing = &self;
   try {
     function();
   } catch (...) {
     detail::scheduler::current().report(std::current_exception());
   }
-  if (destroyed) return;
-  self.destroyed_ = nullptr;
-  if (!self.function_) self.function_ = std::move(function);
+  if (std::exchange(ringing, nullptr) != nullptr && !self.function_) self.function_ = std::move(function);
 }
 
 }  // namespace cotick

@@ -143,7 +143,8 @@ task<result<tcp_stream>> accept(tcp_stream stream, context settings, std::chrono
   co_return co_await establish(std::move(stream), std::move(tls), timeout);
 }
 
-task<result<tcp_stream>> connect(tcp_stream stream, context settings, std::string host, std::chrono::milliseconds timeout) {
+task<result<tcp_stream>> connect(tcp_stream stream, context settings, std::string host,
+                                 std::chrono::milliseconds timeout) {
   auto tls = std::make_unique<session>(settings);
   SSL_set_connect_state(tls->ssl());
   if (!expect_host(tls->ssl(), host)) co_return cotick::errc::host_not_found;

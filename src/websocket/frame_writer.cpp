@@ -17,7 +17,8 @@ namespace {
 class frame_writer {
  public:
   frame_writer() {
-    const wslay_frame_callbacks callbacks{.send_callback = append, .recv_callback = nullptr, .genmask_callback = make_mask};
+    const wslay_frame_callbacks callbacks{
+        .send_callback = append, .recv_callback = nullptr, .genmask_callback = make_mask};
     if (wslay_frame_context_init(&context_, &callbacks, this) != 0) throw std::bad_alloc();
   }
   frame_writer(const frame_writer&) = delete;
@@ -51,13 +52,13 @@ class frame_writer {
 void write_frame(role side, std::uint8_t opcode, std::string_view payload, byte_buffer& to) {
   static thread_local std::array<frame_writer, 2> writers;
   writers[static_cast<std::size_t>(side)].write({.fin = 1,
-                .rsv = 0,
-                .opcode = opcode,
-                .payload_length = payload.size(),
-                .mask = side == role::client,
-                .data = reinterpret_cast<const std::uint8_t*>(payload.data()),
-                .data_length = payload.size()},
-               to);
+                                                 .rsv = 0,
+                                                 .opcode = opcode,
+                                                 .payload_length = payload.size(),
+                                                 .mask = side == role::client,
+                                                 .data = reinterpret_cast<const std::uint8_t*>(payload.data()),
+                                                 .data_length = payload.size()},
+                                                to);
 }
 
 void fill_randomly(std::span<std::uint8_t> bytes) {

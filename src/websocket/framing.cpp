@@ -13,7 +13,8 @@ namespace {
 class websocket_framing final : public framing {
  public:
   explicit websocket_framing(role side) : side_(side) {
-    const wslay_event_callbacks callbacks{read_input, write_reply, make_mask, on_frame_start, on_chunk, nullptr, on_message};
+    const wslay_event_callbacks callbacks{read_input, write_reply, make_mask, on_frame_start,
+                                          on_chunk,   nullptr,     on_message};
     const auto start = side == role::server ? wslay_event_context_server_init : wslay_event_context_client_init;
     if (start(&context_, &callbacks, this) != 0) throw std::bad_alloc();
     wslay_event_config_set_no_buffering(context_, 1);
@@ -27,7 +28,7 @@ class websocket_framing final : public framing {
     if (next_ == whole_.size()) read_frames(from);
     const std::size_t consumed = from.bytes.size() - input_.size();
     if (next_ == whole_.size()) {
-      const bool cut_short = from.ended && (in_message_ || in_control_frame_);
+      const bool cut_short = from.ended && (in_message_ || unframed_ != 0);
       return {.consumed = consumed, .error = !end_ && cut_short ? cotick::errc::truncated : end_};
     }
     const auto [size, kind] = whole_[next_++];
@@ -45,7 +46,8 @@ class websocket_framing final : public framing {
   }
 
   void finish(std::error_code why, byte_buffer& to) override {
-    const closure last = farewell.value_or(closure{why == cotick::errc::shutting_down ? status::going_away : status::normal});
+    const closure last =
+        farewell.value_or(closure{why == cotick::errc::shutting_down ? status::going_away : status::normal});
     const std::string code{static_cast<char>(last.code >> 8), static_cast<char>(last.code)};
     write_frame(side_, WSLAY_CONNECTION_CLOSE, last.code == status::none_given ? "" : code + last.reason, to);
   }
@@ -93,7 +95,8 @@ class websocket_framing final : public framing {
 
   static websocket_framing& of(void* self) noexcept { return *static_cast<websocket_framing*>(self); }
 
-  static ssize_t read_input(wslay_event_context_ptr context, std::uint8_t* into, std::size_t room, int /*flags*/, void* data) noexcept {
+  static ssize_t read_input(wslay_event_context_ptr context, std::uint8_t* into, std::size_t room, int /*flags*/,
+                            void* data) noexcept {
     websocket_framing& self = of(data);
     // Stopping at a whole message leaves the rest in the inbox, where it counts against the limit.
     if (self.input_.empty() || !self.whole_.empty()) {
@@ -102,36 +105,45 @@ class websocket_framing final : public framing {
     }
     const std::size_t count = self.input_.copy(reinterpret_cast<char*>(into), room);
     self.input_.remove_prefix(count);
+    self.unframed_ += count;
     return static_cast<ssize_t>(count);
   }
 
-  static ssize_t write_reply(wslay_event_context_ptr /*context*/, const std::uint8_t* bytes, std::size_t size, int /*flags*/,
-                             void* data) noexcept {
+  static ssize_t write_reply(wslay_event_context_ptr /*context*/, const std::uint8_t* bytes, std::size_t size,
+                             int /*flags*/, void* data) noexcept {
     of(data).reply_->append(bytes_of(std::span(bytes, size)));
     return static_cast<ssize_t>(size);
   }
 
-  static int make_mask(wslay_event_context_ptr /*context*/, std::uint8_t* mask, std::size_t size, void* /*data*/) noexcept {
+  static int make_mask(wslay_event_context_ptr /*context*/, std::uint8_t* mask, std::size_t size,
+                       void* /*data*/) noexcept {
     fill_randomly({mask, size});
     return 0;
   }
 
-  static void on_frame_start(wslay_event_context_ptr /*context*/, const wslay_event_on_frame_recv_start_arg* frame, void* data) noexcept {
+  static void on_frame_start(wslay_event_context_ptr /*context*/, const wslay_event_on_frame_recv_start_arg* frame,
+                             void* data) noexcept {
     websocket_framing& self = of(data);
+    const std::uint64_t length_bytes = frame->payload_length > UINT16_MAX ? 8 : 2;
+    self.unframed_ -=
+        (self.side_ == role::server ? 6 : 2) + (frame->payload_length > 125 ? length_bytes : 0) + frame->payload_length;
     self.in_control_frame_ = wslay_is_ctrl_frame(frame->opcode) != 0;
     if (self.in_control_frame_) return;
     self.in_message_ = true;
-    if (self.partial_size_ + frame->payload_length > self.limit_) self.end_with(cotick::errc::message_too_long, status::too_big);
+    if (self.partial_size_ + frame->payload_length > self.limit_)
+      self.end_with(cotick::errc::message_too_long, status::too_big);
   }
 
-  static void on_chunk(wslay_event_context_ptr /*context*/, const wslay_event_on_frame_recv_chunk_arg* chunk, void* data) noexcept {
+  static void on_chunk(wslay_event_context_ptr /*context*/, const wslay_event_on_frame_recv_chunk_arg* chunk,
+                       void* data) noexcept {
     websocket_framing& self = of(data);
     if (self.in_control_frame_ || self.end_) return;
     self.payloads_.append(bytes_of(std::span(chunk->data, chunk->data_length)));
     self.partial_size_ += chunk->data_length;
   }
 
-  static void on_message(wslay_event_context_ptr /*context*/, const wslay_event_on_msg_recv_arg* message, void* data) noexcept {
+  static void on_message(wslay_event_context_ptr /*context*/, const wslay_event_on_msg_recv_arg* message,
+                         void* data) noexcept {
     websocket_framing& self = of(data);
     if (self.end_) return;
     if (message->opcode == WSLAY_CONNECTION_CLOSE) return self.on_close(*message);
@@ -145,7 +157,8 @@ class websocket_framing final : public framing {
   void on_close(const wslay_event_on_msg_recv_arg& frame) {
     if (frame.msg_length == 1) return end_with(cotick::errc::malformed_message, status::protocol_error);
     const std::string_view payload = bytes_of(std::span(frame.msg, frame.msg_length));
-    peer_farewell = payload.empty() ? closure{status::none_given} : closure{frame.status_code, std::string(payload.substr(2))};
+    peer_farewell =
+        payload.empty() ? closure{status::none_given} : closure{frame.status_code, std::string(payload.substr(2))};
     end_with(cotick::errc::end_of_stream, peer_farewell->code);
   }
 
@@ -159,6 +172,7 @@ class websocket_framing final : public framing {
   std::vector<whole_message> whole_;
   std::size_t next_ = 0;
   std::size_t partial_size_ = 0;
+  std::uint64_t unframed_ = 0;  // Bytes given to wslay less those of the frames it has begun: 0 between frames.
   bool in_message_ = false;
   bool in_control_frame_ = false;
   std::error_code end_;
@@ -167,8 +181,8 @@ class websocket_framing final : public framing {
 websocket_framing* framing_of(const connection& peer) { return dynamic_cast<websocket_framing*>(&peer.format()); }
 
 bool may_be_sent(std::uint16_t code) {
-  return (code >= status::normal && code <= status::unsupported_data) || (code >= status::invalid_data && code <= 1014) ||
-         (code >= 3000 && code <= 4999);
+  return (code >= status::normal && code <= status::unsupported_data) ||
+         (code >= status::invalid_data && code <= 1014) || (code >= 3000 && code <= 4999);
 }
 
 }  // namespace

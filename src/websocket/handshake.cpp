@@ -58,7 +58,8 @@ bool origin_is_allowed(const request& asked, const server_options& options) {
     return allowed == "*" || same_letters(allowed, *origin);
   };
   const std::string host(asked.header("Host").value_or(""));
-  return matches("http://" + host) || matches("https://" + host) || std::ranges::any_of(options.allowed_origins, matches);
+  return matches("http://" + host) || matches("https://" + host) ||
+         std::ranges::any_of(options.allowed_origins, matches);
 }
 
 void send_response(tcp_stream& stream, const response& answer, bool with_body = true) {
@@ -90,7 +91,9 @@ result<std::string> answer_upgrade(tcp_stream& stream, const request& asked, con
   if (!origin_is_allowed(asked, options)) return turn_away(stream, 403, errc::foreign_origin);
 
   header_list headers{{"Upgrade", "websocket"}, {"Connection", "Upgrade"}, {"Sec-WebSocket-Accept", answer_to(key)}};
-  const auto offered = [&](const std::string& name) { return lists_token(asked.headers, "Sec-WebSocket-Protocol", name); };
+  const auto offered = [&](const std::string& name) {
+    return lists_token(asked.headers, "Sec-WebSocket-Protocol", name);
+  };
   const auto chosen = std::ranges::find_if(options.subprotocols, offered);
   const std::string subprotocol = chosen != options.subprotocols.end() ? *chosen : "";
   if (!subprotocol.empty()) headers.emplace_back("Sec-WebSocket-Protocol", subprotocol);
@@ -141,7 +144,8 @@ task<result<accepted>> accept(tcp_stream stream) {
   return accept(std::move(stream), defaults);
 }
 
-task<result<connection>> connect(tcp_stream stream, std::string host, std::string target, const client_options& options) {
+task<result<connection>> connect(tcp_stream stream, std::string host, std::string target,
+                                 const client_options& options) {
   std::array<std::uint8_t, key_bytes> nonce{};
   fill_randomly(nonce);
   const std::string key = base64(nonce);
@@ -155,7 +159,8 @@ task<result<connection>> connect(tcp_stream stream, std::string host, std::strin
   const auto subprotocol = find_header(answer->headers, "Sec-WebSocket-Protocol");
   const bool as_asked = !find_header(answer->headers, "Sec-WebSocket-Extensions") &&
                         (!subprotocol || lists_token(options.headers, "Sec-WebSocket-Protocol", *subprotocol));
-  if (!as_asked || !is_upgrade(answer->headers) || find_header(answer->headers, "Sec-WebSocket-Accept") != answer_to(key)) {
+  if (!as_asked || !is_upgrade(answer->headers) ||
+      find_header(answer->headers, "Sec-WebSocket-Accept") != answer_to(key)) {
     co_return errc::bad_handshake;
   }
   co_return connection(std::move(stream), make_framing(role::client));

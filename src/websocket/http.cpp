@@ -19,7 +19,8 @@ boost::beast::string_view to_beast(std::string_view text) { return {text.data(),
 std::string from_beast(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
 template <bool IsRequest>
-task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit, http::parser<IsRequest, http::empty_body>& parser) {
+task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit,
+                                    http::parser<IsRequest, http::empty_body>& parser) {
   parser.header_limit(std::numeric_limits<std::uint32_t>::max());
   parser.body_limit(std::numeric_limits<std::uint64_t>::max());
   parser.skip(true);
@@ -39,7 +40,8 @@ task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit, http:
   stream.unread(unparsed.size());
 
   header_list headers;
-  for (const auto& field : parser.get()) headers.emplace_back(from_beast(field.name_string()), from_beast(field.value()));
+  for (const auto& field : parser.get())
+    headers.emplace_back(from_beast(field.name_string()), from_beast(field.value()));
   co_return headers;
 }
 
@@ -64,10 +66,13 @@ task<result<response_head>> read_response(tcp_stream& stream, std::size_t limit)
   co_return response_head{.status = parser.get().result_int(), .headers = std::move(*headers)};
 }
 
-bool same_letters(std::string_view one, std::string_view other) { return boost::beast::iequals(to_beast(one), to_beast(other)); }
+bool same_letters(std::string_view one, std::string_view other) {
+  return boost::beast::iequals(to_beast(one), to_beast(other));
+}
 
 std::optional<std::string_view> find_header(const header_list& headers, std::string_view name) {
-  const auto found = std::ranges::find_if(headers, [&](const auto& header) { return same_letters(header.first, name); });
+  const auto found =
+      std::ranges::find_if(headers, [&](const auto& header) { return same_letters(header.first, name); });
   if (found == headers.end()) return std::nullopt;
   return found->second;
 }
@@ -81,11 +86,14 @@ bool lists_token(const header_list& headers, std::string_view name, std::string_
 }
 
 std::optional<std::string> format_head(std::string_view first_line, const header_list& headers) {
-  const auto is_one_line = [](std::string_view text) { return text.find_first_of(std::string_view("\r\n\0", 3)) == std::string_view::npos; };
+  const auto is_one_line = [](std::string_view text) {
+    return text.find_first_of(std::string_view("\r\n\0", 3)) == std::string_view::npos;
+  };
   if (!is_one_line(first_line)) return std::nullopt;
   std::string head = fmt::format("{}\r\n", first_line);
   for (const auto& [name, value] : headers) {
-    if (name.empty() || name.find_first_of(": \t") != std::string::npos || !is_one_line(name) || !is_one_line(value)) return std::nullopt;
+    if (name.empty() || name.find_first_of(": \t") != std::string::npos || !is_one_line(name) || !is_one_line(value))
+      return std::nullopt;
     head += fmt::format("{}: {}\r\n", name, value);
   }
   return head + "\r\n";

@@ -2,8 +2,21 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 namespace cotick {
+
+void timing_wheel::add_far_node(wheel_node& node, std::int64_t deadline) {
+  deadline = std::max(deadline, time_);
+  file(node, deadline, level_for(deadline));
+}
+
+void timing_wheel::note_time() noexcept {
+  constexpr std::int64_t lap = std::int64_t{1} << near_bits;
+  present_ = &slots_[position(0, time_)];
+  last_near_ = time_ | (lap - 1);
+  if (last_near_ != never && fits(0, last_near_ + lap)) last_near_ += lap;
+}
 
 unsigned timing_wheel::level_for(std::int64_t deadline) const noexcept {
   unsigned level = 0;
@@ -15,7 +28,11 @@ unsigned timing_wheel::level_for(std::int64_t deadline) const noexcept {
 void timing_wheel::timer_shift(std::int64_t until) {
   time_ = until - time_ == 1 ? until : std::clamp(next_event(), time_ + 1, until);
   for (unsigned level = top_level; level > 0; --level) move_list(level);
-  slots_[position(0, time_)].warm_up();
+  note_time();
+  present_->warm_up();
+  // A busy tick files nodes all over the near level, which the caches may have lost while the thread slept.
+  if (present_->size() < near_slots) return;
+  for (const detail::slot& each : std::span(slots_).first(near_slots)) each.warm_up_back();
 }
 
 /// Refiles part of the next window's slot one level down: enough to finish by the middle of the present window.

@@ -12,9 +12,11 @@ int main(int argc, char** argv) {
     faults.reset = faults.partition = faults.stall = 0.005;
     arena::bot_record total;
     for (int seed = 0; seed < seeds; ++seed) {
-      total += cotick::simulation(static_cast<std::uint64_t>(seed), faults).run(play_arena(std::chrono::seconds{20}, 5));
+      total +=
+          cotick::simulation(static_cast<std::uint64_t>(seed), faults).run(play_arena(std::chrono::seconds{20}, 5));
       if (total.faults != 0) throw std::runtime_error(fmt::format("seed {} lost or reordered a message", seed));
     }
-    say("{} seeds: {} snapshots and {} marks in order, through {} disconnects", seeds, total.snapshots, total.marks, total.disconnects);
+    say("{} seeds: {} snapshots and {} marks in order, through {} disconnects", seeds, total.snapshots, total.marks,
+        total.disconnects);
   });
 }

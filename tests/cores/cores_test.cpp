@@ -104,7 +104,8 @@ TEST_CASE("a thread outside the library can post, and is told when the core has 
   on_real_drivers([&]() -> task<> {
     event heard;
     home = this_core();
-    const std::jthread outsider([&] { static_cast<void>(post(*home, [](event* flag) { flag->set(); }, vouch(&heard))); });
+    const std::jthread outsider(
+        [&] { static_cast<void>(post(*home, [](event* flag) { flag->set(); }, vouch(&heard))); });
     co_await heard.wait();
   });
   CHECK((home && post(*home, [] {}).error() == errc::core_stopped));
@@ -148,7 +149,8 @@ TEST_CASE("cores share one port, also for port 0, and a second server is refused
   on_two_cores([]() -> task<> {
     static constexpr listen_options shared{.sharing = port_sharing::between_cores};
     const listener own = listen(address::loopback(), shared).value();
-    const address other = co_await call_on(1, [] { return listen(address::loopback(), shared).value().local_address(); });
+    const address other =
+        co_await call_on(1, [] { return listen(address::loopback(), shared).value().local_address(); });
     CHECK(other == own.local_address());
 
     std::error_code second;
@@ -189,7 +191,8 @@ TEST_CASE("a connection whose move fails or is cancelled still gets its last mes
       co_await until([cancelled] { return cancelled || !post(1, [] {}); });
       auto ends = co_await connection_pair(line_framing());
       ends.server.send("last");
-      const auto moved = co_await race(move_to(1, std::move(ends.server), [](connection) {}), sleep_ticks(cancelled ? 0 : 500));
+      const auto moved =
+          co_await race(move_to(1, std::move(ends.server), [](connection) {}), sleep_ticks(cancelled ? 0 : 500));
       if (!cancelled) CHECK(std::get<0>(moved).error() == errc::core_stopped);
       const auto last = co_await ends.client.receive();
       CHECK(text(last) == "last");
@@ -210,7 +213,8 @@ TEST_CASE("offload runs blocking calls side by side while the loop goes on") {
         co_await all(offload(meet, vouch(&inside)), offload(meet, vouch(&inside)), offload(meet, vouch(&inside)));
     CHECK(std::get<0>(threads) != std::this_thread::get_id());
 
-    const auto cancelled = co_await within(ticks{0}, offload([] { return std::this_thread::sleep_for(50ms), pattern(99); }));
+    const auto cancelled =
+        co_await within(ticks{0}, offload([] { return std::this_thread::sleep_for(50ms), pattern(99); }));
     CHECK(cancelled.error() == errc::timed_out);
   });
 }

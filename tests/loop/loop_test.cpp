@@ -47,7 +47,8 @@ TEST_CASE("a task that holds the loop is named, but not every time") {
     co_return statistics().slow_tasks;
   };
   std::uint64_t slow = 0;
-  const std::string printed = stderr_of([&] { slow = run(hogs(), {.driver = driver_kind::epoll, .slow_task_threshold = 40ms}); });
+  const std::string printed =
+      stderr_of([&] { slow = run(hogs(), {.driver = driver_kind::epoll, .slow_task_threshold = 40ms}); });
   CHECK(slow >= 3);
   CHECK(std::ranges::count(printed, '\n') == 1);
   CHECK(contains(printed, "hog (spawned at loop_test.cpp:"));

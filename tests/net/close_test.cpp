@@ -5,7 +5,9 @@
 TEST_CASE("a silent peer sees the end when the stream is destroyed, and the descriptor is freed") {
   on_every_driver([]() -> task<> {
     auto ends = co_await stream_pair();
-    { const tcp_stream dropped = std::move(ends.server); }
+    {
+      const tcp_stream dropped = std::move(ends.server);
+    }
     const auto end = co_await within(2s, ends.client.read_some());
     CHECK(end.error() == errc::end_of_stream);
     co_await until([] { return statistics().connections == 1; });

@@ -151,7 +151,9 @@ TEST_CASE("members may leave during a broadcast, and seats may outlive both side
       CHECK(room.size() == 1);
       CHECK(second.server.unsent() == 0);
 
-      { const connection dropped = std::move(first.server); }
+      {
+        const connection dropped = std::move(first.server);
+      }
       co_await sleep_for(10s);
       CHECK(room.send("anyone?").has_value());
     }

@@ -4,7 +4,8 @@ TEST_CASE("bytes cross in both directions over IPv4 and IPv6, and each end knows
   on_every_driver([]() -> task<> {
     for (const char* host : {"127.0.0.1", "::1"}) {
       auto door = listen(address::parse(host, 0).value());
-      if (door.error() == std::errc::address_not_available || door.error() == std::errc::address_family_not_supported) continue;
+      if (door.error() == std::errc::address_not_available || door.error() == std::errc::address_family_not_supported)
+        continue;
       auto client = co_await connect(host, door->local_address().port());
       auto server = co_await door->accept();
       CHECK(server->peer_address() == client->local_address());

@@ -72,7 +72,8 @@ TEST_CASE("a simulation loses, duplicates and reorders datagrams when asked") {
     udp_socket socket = udp_socket::bind(address::loopback()).value();
     for (int number = 0; number < 200; ++number) socket.send_to(std::to_string(number), socket.local_address());
     std::vector<int> numbers;
-    while (auto arrived = co_await within(1s, socket.receive_from())) numbers.push_back(std::stoi(std::string(arrived->bytes)));
+    while (auto arrived = co_await within(1s, socket.receive_from()))
+      numbers.push_back(std::stoi(std::string(arrived->bytes)));
     co_return numbers;
   };
   CHECK(simulation(1).run(numbers_received()).size() == 200);

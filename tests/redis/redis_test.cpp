@@ -119,6 +119,8 @@ TEST_CASE("when Redis restarts, commands in flight fail and are not resent, and 
     co_await news.subscribe("other");
     co_await client.publish("dropped", "unheard");
     for (int number = 0; number < 3000; ++number) co_await client.publish("kept", std::to_string(number));
+    const auto behind_the_backlog = co_await news.subscribe("late");
+    CHECK(behind_the_backlog.has_value());
     for (int number = 0; number < 3000; ++number) {
       const auto heard = co_await news.receive();
       REQUIRE(heard.value().payload == std::to_string(number));

@@ -128,6 +128,17 @@ TEST_CASE("a semaphore admits as many as it has permits, and a cancelled holder 
   });
 }
 
+TEST_CASE("a satisfied wait that gives way wakes nobody else") {
+  simulate([]() -> task<> {
+    wait_queue line;
+    task_group other;
+    other.spawn([&]() -> task<> { co_await line.wait(); });
+    co_await yield();
+    for (int round = 0; round < 200; ++round) co_await line.wait_unless(true);
+    CHECK(other.size() == 1);
+  });
+}
+
 TEST_CASE("an event wakes those who waited when it was set, and nobody after a reset") {
   simulate([]() -> task<> {
     event flag;

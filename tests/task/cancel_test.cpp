@@ -151,6 +151,32 @@ TEST_CASE("a room that a session made goes on after it kicks that session") {
   });
 }
 
+TEST_CASE("a group on the heap can be given to another task, or to none") {
+  simulate([]() -> task<> {
+    lines log;
+    task_group sessions;
+    const auto session = [&](std::unique_ptr<task_group> effects) -> task<> {
+      const auto hero = logs(log, "hero");
+      effects->belong_to_this_task();
+      effects->spawn([&]() -> task<> { co_return sessions.cancel(), log.push_back("effect"); });
+      co_await forever();
+    };
+    sessions.spawn(session(std::make_unique<task_group>()));
+    co_await sleep_ticks(1);
+
+    std::unique_ptr<task_group> room;
+    sessions.spawn([&]() -> task<> {
+      const auto founder = logs(log, "founder");
+      room = std::make_unique<task_group>();
+      room->belong_to_no_task();
+      room->spawn([&]() -> task<> { co_return sessions.cancel(), log.push_back("room"); });
+      co_await forever();
+    });
+    co_await sleep_ticks(1);
+    CHECK(log == lines{"effect", "hero", "founder", "room"});
+  });
+}
+
 TEST_CASE("a destructor may spawn, cancel, or destroy the group during a cancel") {
   simulate([]() -> task<> {
     lines log;
@@ -224,9 +250,8 @@ TEST_CASE("no task resumes after the main task has returned") {
 
 TEST_CASE("groups nest 1,000 deep, and deeper is refused with a message") {
   int deepest = 0;
-  const std::string printed = stderr_of([&] {
-    simulate([&]() -> task<> { co_await within(1s, nest(2000, deepest)); });
-  });
+  const std::string printed =
+      stderr_of([&] { simulate([&]() -> task<> { co_await within(1s, nest(2000, deepest)); }); });
   CHECK(deepest == 1001);
   CHECK(contains(printed, "task groups may nest at most 1000 deep"));
 }

@@ -170,7 +170,8 @@ TEST_CASE("the task dump groups tasks by origin and by what they wait for") {
     const auto groups = summarize_tasks();
     REQUIRE(groups.size() == 3);
     CHECK(groups[0].count == 1000);
-    CHECK(contains(dump_tasks(), "1000  forever (spawned at task_test.cpp:" + std::to_string(spawn_line) + "): asleep\n"));
+    CHECK(contains(dump_tasks(),
+                   "1000  forever (spawned at task_test.cpp:" + std::to_string(spawn_line) + "): asleep\n"));
     CHECK(contains(dump_tasks(), "waiting for an event"));
   });
 }

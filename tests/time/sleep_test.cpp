@@ -160,7 +160,7 @@ TEST_CASE("tasks that only yield, or only wake each other, do not stop time") {
 
 TEST_CASE("a signal every millisecond does not disturb the loop") {
   on_real_drivers([]() -> task<> {
-    struct sigaction quiet {};
+    struct sigaction quiet{};
     quiet.sa_handler = [](int) {};
     sigaction(SIGALRM, &quiet, nullptr);
     const itimerval every_millisecond{{0, 1000}, {0, 1000}};
@@ -205,5 +205,20 @@ TEST_CASE("data beats a timeout that is due on the same tick") {
     spawn([&]() -> task<> { co_await sleep_ticks(5), items.try_send(1); });
     const auto item = co_await within(ticks{5}, items.receive());
     CHECK(item.has_value());
+
+    event flag;
+    int in_time = 0;
+    task_group more_than_one_turn_takes;
+    for (int index = 0; index < 20'000; ++index) {
+      more_than_one_turn_takes.spawn([&]() -> task<> {
+        const auto outcome = co_await within(ticks{5}, flag.wait());
+        in_time += outcome ? 1 : 0;
+      });
+    }
+    co_await yield();
+    co_await sleep_ticks(5);
+    flag.set();
+    co_await more_than_one_turn_takes.join();
+    CHECK(in_time == 20'000);
   });
 }

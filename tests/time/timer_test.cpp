@@ -167,6 +167,22 @@ TEST_CASE("chained sleeps keep pace with a scaled clock") {
   }
 }
 
+TEST_CASE("input that arrived in a stall goes before the overdue timers of a game clock") {
+  simulate([]() -> task<> {
+    auto ends = co_await stream_pair();
+    game_clock clock;
+    timer frame(clock);
+    timer idle(clock);
+    timer pause;
+    bool kicked = false;
+    pause.start(ticks{1}, [&] { ends.client.send("here"), hold_the_loop(90ms); });
+    frame.start(ticks{1}, [] {});
+    idle.start(ticks{5}, [&] { kicked = true; });
+    co_await ends.server.read_some();
+    CHECK(!kicked);
+  });
+}
+
 TEST_CASE("a game clock may be paused or destroyed by its own timer") {
   simulate([]() -> task<> {
     auto clock = std::make_unique<game_clock>();

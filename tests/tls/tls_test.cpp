@@ -13,7 +13,8 @@ task<outcome> shake_hands(std::string host, const char* certificate = "certifica
   auto ends = co_await stream_pair();
   const auto trust = trusted ? tls::context::client(file(certificate)) : tls::context::client();
   const auto identity = tls::context::server(file(certificate), file("key.pem"));
-  co_return co_await all(tls::connect(std::move(ends.client), trust, host), tls::accept(std::move(ends.server), identity));
+  co_return co_await all(tls::connect(std::move(ends.client), trust, host),
+                         tls::accept(std::move(ends.server), identity));
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace {
 
 /// The key and its answer are the example of RFC 6455, section 1.3.
 std::string upgrade_request(const std::string& more_headers = "") {
-  return "GET /play?room=3 HTTP/1.1\r\nhost: game.example:80\r\nUPGRADE: WebSocket\r\nConnection: keep-alive, Upgrade\r\n"
+  return "GET /play?room=3 HTTP/1.1\r\nhost: game.example:80\r\nUPGRADE: WebSocket\r\nConnection: keep-alive, "
+         "Upgrade\r\n"
          "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n" +
          more_headers + "\r\n";
 }
@@ -99,7 +100,8 @@ TEST_CASE("a WebSocket carries text and binary both ways, with the path, the hea
 }
 
 TEST_CASE("fragments are joined around a ping, and frames may follow the request at once") {
-  const transcript seen = conversation(upgrade_request() + frame(0x01, "he") + frame(0x89, "?") + frame(0x80, "llo") + frame(0x82, ""));
+  const transcript seen =
+      conversation(upgrade_request() + frame(0x01, "he") + frame(0x89, "?") + frame(0x80, "llo") + frame(0x82, ""));
   CHECK(contains(seen.head, "Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"));
   CHECK(seen.received == lines{"hello", "", "error: end of stream"});
   CHECK(seen.frames == "\x8a\x01?" + close_frame(1000));
@@ -128,7 +130,25 @@ TEST_CASE("each way of breaking the protocol gets its close code, after the mess
     CHECK(seen.received.at(0) == "ok");
     CHECK(seen.frames == close_frame(offence.second));
   }
-  CHECK(contains(conversation(upgrade_request() + frame(0x01, "cut")).received.at(0), "in the middle of a message"));
+  for (const std::string& cut : {frame(0x01, "cut"), frame(0x82, "cut").substr(0, 6), "\x82"s}) {
+    CHECK(contains(conversation(upgrade_request() + cut).received.at(0), "in the middle of a message"));
+  }
+}
+
+TEST_CASE("a flood of pongs is taken a share in each turn") {
+  on_real_drivers([]() -> task<> {
+    auto ends = co_await stream_pair();
+    ends.client.send(upgrade_request());
+    auto accepted = co_await websocket::accept(std::move(ends.server));
+    std::string flood = frame(0x8a, "");
+    while (flood.size() < 12 << 20) flood += flood;
+    ends.client.send(flood + frame(0x81, "end"));
+
+    const auto turns = statistics().turns;
+    const auto message = co_await accepted->peer.receive();
+    CHECK(text(message) == "end");
+    CHECK(statistics().turns - turns >= 4);
+  });
 }
 
 TEST_CASE("a page from a foreign origin is refused unless allowed") {

@@ -61,6 +61,9 @@ class byte_buffer {
     if (count != 0) block_->begin += count;
   }
 
+  /// Takes back the last `count` bytes consumed, which must not have moved.
+  void unconsume(std::size_t count) noexcept { block_->begin -= count; }
+
   /// Removes bytes from the middle.
   void erase(std::size_t offset, std::size_t count) noexcept;
 

@@ -81,6 +81,12 @@ class list {
     node.link_before(ends_);
   }
 
+  void push_front(T& item) noexcept {
+    list_node& node = item;
+    node.unlink();
+    node.link_before(*ends_.next_);
+  }
+
   T* pop_front() noexcept {
     T* first = front();
     if (first != nullptr) ends_.next_->unlink();

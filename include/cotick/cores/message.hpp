@@ -36,6 +36,7 @@ class destination : immovable {
 };
 
 class mailbox;
+struct core_set;
 
 /// Like `try_send`, but never overtakes a task of this thread that is waiting for room.
 std::error_code send_now(destination& target, message& sent);
@@ -76,6 +77,7 @@ class request : public message, public pooled {
   void reply() noexcept;
 
   std::shared_ptr<mailbox> sender_;
+  const core_set* sender_set_;
   task_base* caller_ = nullptr;  // Only the sender's thread touches this.
   bool returning_ = false;
 };

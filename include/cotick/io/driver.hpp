@@ -100,8 +100,8 @@ class driver : immovable {
 
   /// Starts the operations asked for so far. Never waits.
   virtual void submit() = 0;
-  /// Waits as planned, then reports everything that has arrived.
-  virtual void poll(const wait_plan& plan) = 0;
+  /// Waits as planned, then reports a batch of what has arrived. Returns whether there may be more.
+  virtual bool poll(const wait_plan& plan) = 0;
   /// Sleeps through whatever arrives.
   virtual void nap_until(std::chrono::nanoseconds time) = 0;
 

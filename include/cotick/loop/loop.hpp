@@ -61,6 +61,12 @@ class loop : public scheduler {
     return now_;
   }
 
+  /// The last tick whose timers may fire: input that arrived before it has been polled.
+  std::int64_t horizon() const noexcept { return horizon_; }
+
+  /// Whether some timers of `tick` are still to fire, because there were too many for one turn.
+  bool is_firing(std::int64_t tick) const noexcept { return expiry_cut_short_ && wheel_.time() <= tick; }
+
   /// The precise time since tick 0 began.
   nanoseconds elapsed() const noexcept { return driver_->clock() - origin_; }
 
@@ -113,6 +119,7 @@ class loop : public scheduler {
   void turn();
   void flush_outboxes();
   void poll();
+  bool take_input(const wait_plan& plan);
   bool has_work() const noexcept;
   wait_plan plan_wait();
   void nap_through_input();
@@ -136,7 +143,8 @@ class loop : public scheduler {
   nanoseconds origin_{};
   nanoseconds coarse_time_{};
   std::int64_t now_ = 0;
-  std::int64_t horizon_ = 0;  ///< The last tick whose timers have been let go.
+  std::int64_t horizon_ = 0;
+  bool expiry_cut_short_ = false;
   bool reorders_;
   bool clock_just_read_ = false;
   bool slice_over_ = false;                ///< The coarse clock has moved since this phase of the turn began.

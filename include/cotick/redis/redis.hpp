@@ -94,7 +94,8 @@ class client {
   /// Each argument is bytes or a number, and reaches the server as one argument whatever it holds.
   template <class... Arguments>
   task<result<reply>> command(std::string_view name, const Arguments&... arguments) {
-    return command(std::array<std::string_view, 1 + sizeof...(Arguments)>{name, detail::redis_argument(arguments).bytes()...});
+    return command(
+        std::array<std::string_view, 1 + sizeof...(Arguments)>{name, detail::redis_argument(arguments).bytes()...});
   }
   task<result<reply>> command(std::span<const std::string_view> arguments);
 

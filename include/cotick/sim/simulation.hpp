@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
@@ -56,8 +57,9 @@ class simulation {
   /// A simulation that never idles still advances, a tick in this many turns.
   static constexpr int turns_per_tick = 1000;
 
-  explicit simulation(std::uint64_t seed = 0, const simulation_faults& initial = {}) noexcept
-      : faults(initial), seed_(seed) {}
+  simulation() = default;
+  explicit simulation(std::integral auto seed, const simulation_faults& initial = {}) noexcept
+      : faults(initial), seed_(static_cast<std::uint64_t>(seed)) {}
 
   /// Like `cotick::run`. Each call starts afresh from the seed. Any failure names the seed on stderr.
   template <class T>
@@ -96,7 +98,7 @@ class simulation {
   std::unique_ptr<detail::driver> make_driver(const loop_options& options);
   detail::virtual_network& network() const noexcept;
 
-  std::uint64_t seed_;
+  std::uint64_t seed_ = 0;
   std::uint64_t trace_ = 0;
   detail::virtual_network* network_ = nullptr;
 };

@@ -56,16 +56,16 @@ class channel {
     channel* channel_;
   };
 
-  /// Throws `std::invalid_argument` for a capacity of zero.
-  explicit channel(std::size_t capacity) : capacity_(capacity) {
-    if (capacity == 0) throw std::invalid_argument("a channel needs a capacity of at least 1");
+  /// Throws `std::invalid_argument` for a capacity below 1.
+  explicit channel(std::integral auto capacity) : capacity_(static_cast<std::size_t>(capacity)) {
+    if (capacity < 1) throw std::invalid_argument("a channel needs a capacity of at least 1");
   }
 
   /// Waits for room and queues the value. Gives `errc::closed` if the channel is closed or destroyed first.
   template <class U = T>
     requires std::convertible_to<detail::stored_t<U>, T>
   send_wait send(U&& value) {
-    return {*this, detail::checked_forward<U>(value)};
+    return send_wait(*this, static_cast<T>(detail::checked_forward<U>(value)));
   }
 
   /// Queues the value if there is room and the channel is open. Otherwise returns false, and leaves the value alone.

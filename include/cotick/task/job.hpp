@@ -53,16 +53,20 @@ class job : public wheel_node {
   explicit job(bool task) noexcept : is_task(task) {}
 };
 
+class callback_job;
+
+/// A base of its own, so that it comes first and the small members of derived classes can fill the padding of `job`.
+struct job_function {
+  void (*call)(callback_job&);
+};
+
 /// A job that is a plain function call.
-class callback_job : public job {
+class callback_job : job_function, public job {
  public:
   using function = void (*)(callback_job&);
 
-  explicit callback_job(function to_run) noexcept : job(false), run_(to_run) {}
-  void run() { run_(*this); }
-
- private:
-  function run_;
+  explicit callback_job(function to_run) noexcept : job_function{to_run}, job(false) {}
+  void run() { call(*this); }
 };
 
 /// A job that calls one member function of one object.

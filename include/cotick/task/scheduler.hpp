@@ -37,6 +37,9 @@ class scheduler : immovable {
     if (home != instance) misuse("an object that belongs to another thread's loop was used; use call_on or post");
   }
 
+  /// Tells loops apart in four bytes. Never 0.
+  std::uint32_t id() const noexcept { return id_; }
+
   task_base* running() const noexcept { return running_; }
 
   /// Queues `woken` behind the work that is ready.
@@ -46,13 +49,14 @@ class scheduler : immovable {
   void resume(task_base& task) {
     fuel_ = fuel_per_resume;
     last_origin_ = task.origin;
-    next_ = &task;
-    while (next_ != nullptr) {
-      running_ = std::exchange(next_, nullptr);
+    running_ = &task;
+    for (;;) {
       running_->handle().resume();
       running_ = nullptr;
       if (unsettled_) [[unlikely]]
         settle();
+      if (next_ == nullptr) return;
+      running_ = std::exchange(next_, nullptr);
     }
   }
 
@@ -130,6 +134,7 @@ class scheduler : immovable {
 
   static constinit thread_local scheduler* instance;
 
+  std::uint32_t id_;
   task_base* running_ = nullptr;
   task_base* next_ = nullptr;
   int fuel_ = 0;

@@ -69,6 +69,11 @@ class task_group : detail::list_node, detail::task_owner {
   /// Cancels every task, newest first. The group can be used again.
   void cancel() noexcept;
 
+  /// For a group on the heap whose owner is not the task that constructed it: one that was handed to the running
+  /// task, or one that is shared, such as that of a room made by its first player.
+  void belong_to_this_task() noexcept;
+  void belong_to_no_task() noexcept { set_creator(nullptr); }
+
   std::size_t size() const noexcept { return size_; }
   bool empty() const noexcept { return size_ == 0; }
 

@@ -103,6 +103,7 @@ class wait_queue {
  private:
   void enter(ticket& entering, detail::task_base& task);
   void wake_first();
+  void wake(ticket& chosen);
   void abandon(ticket& leaving);
   void dismiss();
 

@@ -37,10 +37,24 @@ class alarm : public callback_job {
   void arm(std::int64_t tick);
   void disarm() noexcept;
 
+  /// The cheap way to arm a pending alarm anew, touching only its first 32 bytes. Returns false if it does not apply.
+  bool try_restart(delay length) {
+    loop& home = loop::current();
+    if (home_id_ != home.id() || !restarts_in_place || !pending()) [[unlikely]]
+      return false;
+    home.reschedule(*this, length.deadline(home));
+    return true;
+  }
+
+  bool was_ever_armed() const noexcept { return home_id_ != 0; }
+
+  bool restarts_in_place = false;
+
  private:
   friend game_clock;
 
   bool queued_ = false;
+  std::uint32_t home_id_ = 0;
   game_clock* clock_;
   alarm_queue::iterator place_;
 };

@@ -29,13 +29,10 @@ class timer : detail::alarm {
   /// Calls the last function given to the timer after `length` from now, even if it has fired or was cancelled.
   /// A repeating timer goes on at its period from there.
   void restart(delay length) {
-    detail::loop* const home = home_;
-    if (home != detail::scheduler::find() || !wheel_node::pending() || !plain_) [[unlikely]]
-      return restart_slowly(length);
-    home->reschedule(*this, length.deadline(*home));
+    if (!try_restart(length)) restart_slowly(length);
   }
 
-  void cancel() noexcept;
+  void cancel() noexcept { disarm(); }
 
   bool pending() const noexcept { return armed(); }
 
@@ -52,13 +49,8 @@ class timer : detail::alarm {
   static void ring(callback_job& job);
   void set(std::int64_t tick, callback function, std::unique_ptr<rhythm> repeat);
   void restart_slowly(delay length);
-  void check_thread() const noexcept;
-
-  bool plain_ = false;  // One-shot and on the loop's own clock.
-  detail::loop* home_ = nullptr;
   callback function_;
   std::unique_ptr<rhythm> rhythm_;
-  bool* destroyed_ = nullptr;  // Set while the callback runs.
 };
 
 }  // namespace cotick

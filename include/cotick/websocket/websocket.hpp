@@ -72,7 +72,8 @@ task<result<accepted>> accept(tcp_stream stream);
 void accept(tcp_stream stream, const server_options&& options) = delete;  // g++ 12 would destroy it twice.
 
 /// Asks the server on `stream` for a WebSocket. `host` is for the Host header; `target` is the path and query.
-task<result<connection>> connect(tcp_stream stream, std::string host, std::string target, const client_options& options);
+task<result<connection>> connect(tcp_stream stream, std::string host, std::string target,
+                                 const client_options& options);
 task<result<connection>> connect(tcp_stream stream, std::string host, std::string target = "/");
 void connect(tcp_stream stream, std::string host, std::string target, const client_options&& options) = delete;
 

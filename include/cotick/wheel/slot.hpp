@@ -56,10 +56,12 @@ class slot {
 
   /// `node` must not be pending.
   void push(wheel_node& node, std::int64_t deadline = 0) {
-    if (tail_ == nullptr || tail_->end == chunk::capacity) grow();
+    if (reinterpret_cast<std::uintptr_t>(cursor_) % sizeof(chunk) == 0) grow();
     node.deadline_ = deadline;
-    tail_->append(node);
-    ++tail_->live;
+    node.entry_ = cursor_++;
+    *node.entry_ = &node;
+    // Stores that miss wait for their lines one by one, and these would miss often.
+    prefetch_line(reinterpret_cast<std::uintptr_t>(cursor_));
     ++size_;
   }
 
@@ -72,8 +74,7 @@ class slot {
       node = first.entries[first.begin++];
     }
     node->entry_ = nullptr;
-    --size_;
-    if (--first.live == 0) release(first);
+    if (--size_ == 0 || ++first.vacated == first.end) release(first);
     return *node;
   }
 
@@ -84,10 +85,15 @@ class slot {
   /// Starts loading the first nodes, which no earlier `pop` has asked for.
   void warm_up() const noexcept;
 
+  /// Starts loading the place that the next `push` writes to.
+  void warm_up_back() const noexcept {
+    if (cursor_ != nullptr) prefetch_line(reinterpret_cast<std::uintptr_t>(cursor_));
+  }
+
  private:
   friend wheel_node;
 
-  static constexpr unsigned prefetch_distance = 16;
+  static constexpr unsigned prefetch_distance = 12;
   static constexpr std::size_t cache_line = 64;
 
   /// Aligned to its size, so that the address of an entry leads to its chunk.
@@ -97,17 +103,12 @@ class slot {
 
     chunk(slot& holder, chunk* last) noexcept : owner(&holder), previous(last) {}
 
-    void append(wheel_node& node) noexcept {
-      node.entry_ = &entries[end++];
-      *node.entry_ = &node;
-    }
-
     slot* owner;
     chunk* previous;
     chunk* next = nullptr;
     std::uint16_t begin = 0;
-    std::uint16_t end = 0;
-    std::uint16_t live = 0;
+    std::uint16_t end = capacity;  ///< In the last chunk, the slot's cursor stands in for it.
+    std::uint16_t vacated = 0;     ///< Entries that were popped or cancelled.
     std::array<wheel_node*, capacity> entries;
   };
   static_assert(sizeof(chunk) == block_pool::largest_alignment);
@@ -119,28 +120,31 @@ class slot {
 
   /// A node sits half a line into a coroutine frame, and most frames are two lines long.
   static void prefetch(const wheel_node* node) noexcept {
-    const auto middle = reinterpret_cast<std::uintptr_t>(node);
-    prefetch_line(middle - cache_line / 2);
-    prefetch_line(middle + cache_line / 2);
+    prefetch_line(reinterpret_cast<std::uintptr_t>(node) - cache_line / 2);
+    prefetch_line(reinterpret_cast<std::uintptr_t>(node) + cache_line / 2);
   }
 
-  static void prefetch_ahead(const chunk& first) noexcept {
+  void prefetch_ahead(const chunk& first) const noexcept {
+    if (size_ <= prefetch_distance) return;
     const unsigned ahead = first.begin + prefetch_distance;
-    if (ahead < first.end) {
-      prefetch(first.entries[ahead]);
-    } else if (first.next != nullptr && ahead - first.end < first.next->end) {
-      prefetch(first.next->entries[ahead - first.end]);
-    }
+    // With that many nodes left the entry exists, or after a short chunk at least lies within the next one.
+    prefetch(ahead < first.end ? first.entries[ahead] : first.next->entries[ahead - first.end]);
   }
+
+  unsigned end_of(const chunk& part) const noexcept {
+    return part.next != nullptr ? part.end : static_cast<unsigned>(cursor_ - part.entries.data());
+  }
+  unsigned live_in(const chunk& part) const noexcept { return end_of(part) - part.vacated; }
 
   static void prefetch_whole(const chunk* upcoming) noexcept;
+  static chunk& chunk_of(wheel_node** entry) noexcept;
   static void erase(wheel_node& node) noexcept;
   void grow();
   void release(chunk& spent) noexcept;
   void merge(chunk& first, chunk& second) noexcept;
 
   chunk* head_ = nullptr;
-  chunk* tail_ = nullptr;
+  wheel_node** cursor_ = nullptr;  // Kept here so that a push reads nothing from a chunk, which is often cold.
   std::size_t size_ = 0;
 };
 

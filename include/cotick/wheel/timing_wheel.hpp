@@ -22,7 +22,7 @@ class timing_wheel {
   static constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 
   /// `time` must not be negative.
-  explicit timing_wheel(std::int64_t time = 0) noexcept : time_(time) {}
+  explicit timing_wheel(std::int64_t time = 0) noexcept : time_(time) { note_time(); }
 
   /// The tick that `pop_due` has reached.
   std::int64_t time() const noexcept { return time_; }
@@ -31,8 +31,9 @@ class timing_wheel {
   /// passed counts as `time()`.
   void add_node(wheel_node& node, std::int64_t deadline) {
     node.cancel();
-    if (deadline < time_) deadline = time_;
-    file(node, deadline, fits(0, deadline) ? 0 : level_for(deadline));
+    if (deadline >= time_ && deadline <= last_near_) [[likely]]
+      return file(node, deadline, 0);
+    add_far_node(node, deadline);
   }
 
   /// Like `add_node`, but pushing a deadline back is a single store: the node is refiled when its old slot comes due.
@@ -48,7 +49,7 @@ class timing_wheel {
   /// Advances toward the tick `until`, and returns the next node due on the way, or null on arrival.
   wheel_node* pop_due(std::int64_t until) {
     for (;;) {
-      detail::slot& present = slots_[position(0, time_)];
+      detail::slot& present = *present_;
       while (!present.empty()) {
         wheel_node& node = present.pop();
         if (node.deadline_ <= time_) return &node;
@@ -103,10 +104,12 @@ class timing_wheel {
 
   void file(wheel_node& node, std::int64_t deadline, unsigned level) {
     const std::size_t at = position(level, deadline >> shift(level));
+    if (slots_[at].empty()) occupied_[at / word_bits] |= std::uint64_t{1} << at % word_bits;
     slots_[at].push(node, deadline);
-    occupied_[at / word_bits] |= std::uint64_t{1} << at % word_bits;
   }
 
+  void add_far_node(wheel_node& node, std::int64_t deadline);
+  void note_time() noexcept;
   unsigned level_for(std::int64_t deadline) const noexcept;
   void timer_shift(std::int64_t until);
   void move_list(unsigned level);
@@ -114,6 +117,8 @@ class timing_wheel {
   std::size_t find_occupied(std::size_t from, std::size_t end) const noexcept;
 
   std::int64_t time_;
+  std::int64_t last_near_ = 0;  ///< No deadline up to here needs a coarse slot.
+  detail::slot* present_ = nullptr;
   /// A bit for each slot that may hold nodes. Cancelling does not know the wheel, so searches clear the stale ones.
   mutable std::array<std::uint64_t, slot_count / word_bits> occupied_{};
   std::array<detail::slot, slot_count> slots_;

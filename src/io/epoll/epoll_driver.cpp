@@ -30,23 +30,19 @@ class epoll_driver final : public kernel_driver {
 
   void submit() override { run_ports(); }
 
-  void poll(const wait_plan& plan) override {
+  bool poll(const wait_plan& plan) override {
     if (plan.wake_at && plan.wake_at != tick_time_) arm_tick(*plan.wake_at);
-    int timeout = plan.may_block ? -1 : 0;
-    for (int round = 0; round < most_rounds; ++round) {
-      const int count = epoll_wait(epoll_.get(), events_.data(), batch_size, std::exchange(timeout, 0));
-      for (const epoll_event& event : std::span(events_).first(count < 0 ? 0 : static_cast<std::size_t>(count))) {
-        if (event.data.ptr != nullptr) static_cast<epoll_port*>(event.data.ptr)->signal(event.events);
-      }
-      run_ports();
-      if (count < batch_size) break;
+    const int count = epoll_wait(epoll_.get(), events_.data(), batch_size, plan.may_block ? -1 : 0);
+    for (const epoll_event& event : std::span(events_).first(count < 0 ? 0 : static_cast<std::size_t>(count))) {
+      if (event.data.ptr != nullptr) static_cast<epoll_port*>(event.data.ptr)->signal(event.events);
     }
+    run_ports();
+    return count == batch_size;
   }
 
  private:
   static constexpr const char* failure = "cannot start epoll";
-  static constexpr int batch_size = 256;
-  static constexpr int most_rounds = 256;
+  static constexpr int batch_size = 64;
 
   void arm_tick(std::chrono::nanoseconds time) {
     const itimerspec setting{.it_interval = {}, .it_value = to_timespec(time)};

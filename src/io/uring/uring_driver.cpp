@@ -44,11 +44,12 @@ class uring_driver final : public kernel_driver {
     kernel_driver::nap_until(time);
   }
 
-  void poll(const wait_plan& plan) override {
+  bool poll(const wait_plan& plan) override {
     if (plan.wake_at && !tick_in_flight_) arm_tick(*plan.wake_at);
     context_.queues.enter(plan.may_block && !context_.queues.has_completions() ? 1 : 0);
-    for (int round = 0; reap() && round < most_rounds; ++round) context_.queues.enter(0);
+    const bool more = reap();
     retire_ports();
+    return more;
   }
 
  private:
@@ -56,7 +57,6 @@ class uring_driver final : public kernel_driver {
 
   /// Recent kernels finish only about 20 deferred requests in a call, so after this many there may be more.
   static constexpr std::size_t full_batch = 16;
-  static constexpr int most_rounds = 2048;
 
   void arm_tick(nanoseconds time) {
     tick_time_ = time;
