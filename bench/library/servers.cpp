@@ -36,8 +36,6 @@ task<> echo_messages(connection peer) {
 }
 
 task<> echo_with_deadlines(connection peer) {
-  const auto hello = co_await within(1min, peer.receive());
-  if (hello) peer.send(*hello);
   while (auto message = co_await within(1min, peer.receive())) peer.send(*message);
 }
 

@@ -81,8 +81,8 @@ bool block_pool::serves(std::size_t size) noexcept {
 
 void block_pool::refill(std::size_t size) {
   if (local.slab_rest_size == 0) {
-    // A small program never touches a huge page.
-    const std::size_t slab_size = local.mapped_size < huge_page_size ? small_slab_size : huge_page_size;
+    // A huge page is resident as a whole, which a small program would notice.
+    const std::size_t slab_size = local.mapped_size < 3 * huge_page_size ? small_slab_size : huge_page_size;
     local.slab_rest = map_slab(slab_size);
     local.slab_rest_size = slab_size;
     local.mapped_size += slab_size;

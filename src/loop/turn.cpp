@@ -67,13 +67,12 @@ void loop::poll() {
   horizon_ = horizon;
 }
 
-/// Returns whether it left input for the next turn. It may only while no timer is due, since input goes first.
+/// Returns whether it left input for the next turn. After a stall it leaves none, since that input goes first.
 bool loop::take_input(const wait_plan& plan) {
   const std::uint64_t enough = counters.bytes_received + input_batch_bytes;
   bool more = driver_->poll(plan);
   for (int round = 0; more && round < most_polls; ++round) {
-    const bool timers_due = plan.wake_at && tick_at(driver_->clock()) > horizon_;
-    if (counters.bytes_received >= enough && !timers_due) break;
+    if (counters.bytes_received >= enough && tick_at(driver_->clock()) <= horizon_ + 1) break;
     more = driver_->poll({});
   }
   return more;

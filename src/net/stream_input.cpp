@@ -18,33 +18,33 @@ void stream_state::on_received(result<std::string_view> bytes) {
   receiving_ = false;
   if (!bytes) fail(bytes.error(), disconnect_reason::network_error);
   // A failed send takes the socket's error, after which a reset reads like a clean end.
-  end_input(failure_ ? failure_ : filter_ ? filter_->on_input_end() : errc::end_of_stream);
+  end_input(failure_ ? failure_ : filter() != nullptr ? filter()->on_input_end() : errc::end_of_stream);
   stop_if_finished();
 }
 
 void stream_state::store_input(std::string_view wire) {
-  if (filter_ == nullptr) return inbox_.append(wire);
+  if (filter() == nullptr) return inbox_.append(wire);
   byte_buffer plain;
-  const std::error_code error = filter_->decode(wire, plain);
+  const std::error_code error = filter()->decode(wire, plain);
   inbox_.append(plain.view());
-  if (port_ != nullptr) home_->before_poll(flush_job_);
+  if (port_ != nullptr) home_->before_poll(flush_job());
   if (error == errc::end_of_stream) return end_input(error);
   if (error) disconnect(error, disconnect_reason::protocol_error);
 }
 
-void stream_state::set_filter(std::unique_ptr<stream_filter> filter) {
-  if (filter_ != nullptr) misuse("a stream was given a second filter");
+void stream_state::set_filter(std::unique_ptr<stream_filter> added) {
+  if (filter() != nullptr) misuse("a stream was given a second filter");
   // What is queued already goes out as it is, so it joins the bytes that are past the filter.
   if (send_in_flight_ && !outbox_.queued.empty()) misuse("flush a stream before giving it a filter");
   if (!send_in_flight_) outbox_.sending.append(outbox_.take_queued().view());
-  filter_ = std::move(filter);
+  rare().filter = std::move(added);
 
   byte_buffer wire;
   wire.append(inbox_.view());
   inbox_.discard();
   const std::error_code socket_end = std::exchange(input_end_, {});
   store_input(wire.view());
-  if (socket_end) end_input(socket_end == errc::end_of_stream ? filter_->on_input_end() : socket_end);
+  if (socket_end) end_input(socket_end == errc::end_of_stream ? filter()->on_input_end() : socket_end);
   regulate_input();
 }
 
@@ -66,13 +66,16 @@ void stream_state::limit_input_of_this_turn(std::size_t arrived) {
   const auto turn = static_cast<std::uint32_t>(home_->counters.turns);
   if (std::exchange(counted_turn_, turn) != turn) bytes_in_turn_ = 0;
   bytes_in_turn_ += static_cast<std::uint32_t>(arrived);
-  if (bytes_in_turn_ > most_bytes_in_turn && port_ != nullptr) home_->schedule(input_rest_, 0);
+  if (bytes_in_turn_ <= most_bytes_in_turn || port_ == nullptr) return;
+  input_resting_ = true;
+  arm_watchdog();
+  home_->schedule(watchdog(), 0);
 }
 
 /// Reads while there is room. Input that nobody will take any more is read and dropped, but only while closing.
 void stream_state::regulate_input() {
-  const bool has_room = inbox_.size() < std::max(limits_.inbox, needed_);
-  const bool wanted = !peer_ended_ && !connecting_ && !input_rest_.pending() && (closing_ || (!input_end_ && has_room));
+  const bool has_room = inbox_.size() < std::max(limits().inbox, needed_);
+  const bool wanted = !peer_ended_ && !connecting_ && !input_resting_ && (closing_ || (!input_end_ && has_room));
   if (port_ == nullptr || wanted == receiving_) return;
   receiving_ = wanted;
   wanted ? port_->start_receiving() : port_->pause_input();
@@ -124,7 +127,7 @@ bool stream_state::decode_message() {
     const framing::decoded step = framing_->decode({.bytes = inbox_.view(),
                                                     .seen = seen_,
                                                     .ended = input_end_ == errc::end_of_stream,
-                                                    .limit = limits_.message,
+                                                    .limit = limits().message,
                                                     .reply = reply});
     if (step.consumed > inbox_.size()) misuse("a framing consumed more bytes than it was given");
     inbox_.take(step.consumed);
@@ -146,7 +149,7 @@ void stream_state::refuse_input(std::error_code why) {
   input_end_ = why;
   inbox_.discard();
   if (why == errc::end_of_stream) return note_reason(disconnect_reason::peer_closed);
-  refusal_ = why;
+  rare().refusal = why;
   note_reason(disconnect_reason::protocol_error);
 }
 

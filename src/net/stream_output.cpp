@@ -21,10 +21,10 @@ std::error_code stream_state::enqueue(const outgoing& what) {
   const std::size_t queued_before = outbox_.queued.size();
   if (!what.frame_as) {
     outbox_.queued.append(what.bytes);
-  } else if (what.bytes.size() > limits_.message) {
-    return refusal_ = errc::message_too_long;
+  } else if (what.bytes.size() > limits().message) {
+    return rare().refusal = errc::message_too_long;
   } else if (const std::error_code error = framing_->encode(what.bytes, *what.frame_as, outbox_.queued)) {
-    return refusal_ = error;
+    return rare().refusal = error;
   }
   const std::size_t added = outbox_.queued.size() - queued_before;
 
@@ -34,21 +34,21 @@ std::error_code stream_state::enqueue(const outgoing& what) {
     if (!queue_kept_short_) home_->io().keep_send_queue_short(descriptor_);
     queue_kept_short_ = true;
   }
-  if (!outbox_.admit(added, limits_.outbox, what.waited_for_room)) {
+  if (!outbox_.admit(added, limits().outbox, what.waited_for_room)) {
     disconnect(errc::outbox_full, disconnect_reason::outbox_full);
     return errc::outbox_full;
   }
   if (what.frame_as) ++home_->counters.messages_sent;
-  if (port_ != nullptr) home_->before_poll(flush_job_);
+  if (port_ != nullptr) home_->before_poll(flush_job());
   return {};
 }
 
 bool stream_state::may_write() const noexcept {
-  return output_error() || (writers.idle() && outbox_.has_room_to_write(limits_.outbox));
+  return output_error() || (writers.idle() && outbox_.has_room_to_write(limits().outbox));
 }
 
 void stream_state::wake_next_writer() {
-  if (writers.woken() == 0 && outbox_.has_room_to_write(limits_.outbox)) writers.wake_one();
+  if (writers.woken() == 0 && outbox_.has_room_to_write(limits().outbox)) writers.wake_one();
 }
 
 void stream_state::end_output() {
@@ -56,12 +56,12 @@ void stream_state::end_output() {
   output_ended_ = true;
   if (framing_ != nullptr) framing_->finish(input_end_, outbox_.queued);
   writers.wake_all();
-  if (port_ != nullptr) home_->before_poll(flush_job_);
+  if (port_ != nullptr) home_->before_poll(flush_job());
 }
 
 task<result<>> stream_state::flushed() {
   bool exists = true;
-  while (exists && is_open() && !outbox_.empty()) exists = co_await progress_.wait(wait_reason::output);
+  while (exists && is_open() && !outbox_.empty()) exists = co_await rare().progress.wait(wait_reason::output);
   if (!exists) co_return errc::closed;
   co_return failure_ || outbox_.empty() ? failure_ : errc::closed;
 }
@@ -85,15 +85,15 @@ void stream_state::flush() {
 /// Filtering as late as this lets a whole turn's messages share one TLS record, and keeps snapshots replaceable.
 void stream_state::fill_send_buffer() {
   byte_buffer plain = outbox_.take_queued();
-  if (filter_ == nullptr) {
+  if (filter() == nullptr) {
     outbox_.sending = std::move(plain);
   } else if (filter_finished_) {
     return;
-  } else if (const std::error_code error = filter_->encode(plain.view(), outbox_.sending)) {
+  } else if (const std::error_code error = filter()->encode(plain.view(), outbox_.sending)) {
     disconnect(error, disconnect_reason::protocol_error);
   } else if (output_ended_) {
     filter_finished_ = true;
-    filter_->finish(outbox_.sending);
+    filter()->finish(outbox_.sending);
   }
 }
 
@@ -105,19 +105,21 @@ void stream_state::on_sent(result<std::size_t> count) {
   outbox_.sending.consume(*count);
   if (outbox_.sending.empty() || failure_) outbox_.sending.clear();
 
-  if (outbox_.empty()) progress_.wake_all();
+  if (outbox_.empty()) note_progress();
   wake_next_writer();
-  if (port_ != nullptr && (!outbox_.empty() || output_ended_ || filter_)) home_->before_poll(flush_job_);
+  if (port_ != nullptr && (!outbox_.empty() || output_ended_ || filter() != nullptr)) home_->before_poll(flush_job());
 }
 
 /// Armed by a send and left to lapse, which is cheaper than a timer for each send.
 void stream_state::arm_watchdog() {
-  if (watchdog_.pending()) return;
+  if (watchdog().pending()) return;
   last_progress_tick_ = home_->now();
-  home_->schedule(watchdog_, last_progress_tick_ + std::max<std::int64_t>(watch_interval / home_->options().tick, 1));
+  home_->schedule(watchdog(), last_progress_tick_ + std::max<std::int64_t>(watch_interval / home_->options().tick, 1));
 }
 
 void stream_state::watch() {
+  input_resting_ = false;
+  regulate_input();
   if (!send_in_flight_ && !closing_) return;
   // A send completes only once a large part of the kernel's buffer is free, so ask what the peer really took.
   const auto unacknowledged = static_cast<std::int64_t>(home_->io().unacknowledged(descriptor_));
@@ -131,7 +133,7 @@ void stream_state::watch() {
 
   const auto quiet_for = (home_->now() - quiet_since) * home_->options().tick;
   if (std::chrono::floor<std::chrono::milliseconds>(quiet_for) >=
-      (closing_ ? limits_.close_timeout : limits_.stall_timeout)) {
+      (closing_ ? limits().close_timeout : limits().stall_timeout)) {
     return outbox_.empty() ? stop() : disconnect(errc::peer_stalled, disconnect_reason::peer_stalled);
   }
   arm_watchdog();

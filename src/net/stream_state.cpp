@@ -5,17 +5,19 @@
 namespace cotick::detail {
 
 stream_state::stream_state(int descriptor, const address& peer, const stream_limits& limits, origin how)
-    : descriptor_(descriptor),
+    : flush_hook([](callback_job& job) { static_cast<stream_state&>(static_cast<flush_hook&>(job)).flush(); }),
+      watchdog_hook([](callback_job& job) { static_cast<stream_state&>(static_cast<watchdog_hook&>(job)).watch(); }),
+      descriptor_(descriptor),
       accepted_(how == origin::accepted),
       connecting_(how == origin::connecting),
-      limits_(limits),
       peer_(peer) {
+  if (limits != stream_limits{}) rare().limits = limits;
   join_loop();
   if (connecting_) port_->connect(peer_);
 }
 
 task<result<>> stream_state::connected() {
-  co_await progress_.wait_unless(!connecting_ || failure_, wait_reason::connect);
+  co_await rare().progress.wait_unless(!connecting_ || failure_, wait_reason::connect);
   co_return failure_;
 }
 
@@ -23,7 +25,7 @@ void stream_state::on_connected(std::error_code error) {
   if (error) disconnect(error, disconnect_reason::network_error);
   connecting_ = static_cast<bool>(error);  // One that never connected is no disconnect in the statistics.
   regulate_input();
-  progress_.wake_all();
+  note_progress();
 }
 
 void stream_state::join_loop() {
@@ -35,19 +37,19 @@ void stream_state::join_loop() {
   port_ = &home_->io().attach(descriptor_, *this);
   if (home_->stopping()) on_stop_requested();
   regulate_input();
-  if (!outbox_.empty() || output_ended_ || filter_) home_->before_poll(flush_job_);
+  if (!outbox_.empty() || output_ended_ || filter() != nullptr) home_->before_poll(flush_job());
   if (closing_) arm_watchdog();
   stop_if_finished();
 }
 
 task<> stream_state::leave_loop() {
-  if (users_ > 1 || !reader.idle() || !writers.idle() || !progress_.idle()) {
+  if (users_ > 1 || !reader.idle() || !writers.idle() || (rarities_ != nullptr && !rarities_->progress.idle())) {
     misuse("a connection that is in an audience, or that another task waits on, cannot move to another core");
   }
   moving_ = port_ != nullptr;
   stop();
   while (home_ != nullptr) {
-    co_await progress_.wait(wait_reason::output);
+    co_await rare().progress.wait(wait_reason::output);
   }
 }
 
@@ -68,7 +70,7 @@ void stream_state::close() {
   // Closing with input unread would send a reset, which can destroy output that the peer has not read yet.
   heard_from_peer_ = true;
   regulate_input();
-  watchdog_.cancel();
+  watchdog().cancel();
   arm_watchdog();
   stop_if_finished();
 }
@@ -86,7 +88,7 @@ void stream_state::fail(std::error_code why, disconnect_reason reason) {
   outbox_.take_queued();
   if (!send_in_flight_) outbox_.sending.clear();
   writers.wake_all();
-  progress_.wake_all();
+  note_progress();
   stop_if_finished();
 }
 
@@ -112,9 +114,9 @@ void stream_state::stop_if_finished() {
 void stream_state::stop() {
   if (port_ == nullptr) return;
   std::exchange(port_, nullptr)->stop();
-  watchdog_.cancel();
-  flush_job_.cancel();
-  input_rest_.cancel();
+  watchdog().cancel();
+  flush_job().cancel();
+  input_resting_ = false;
 }
 
 void stream_state::on_stopped() {
@@ -129,7 +131,7 @@ void stream_state::on_stopped() {
   --home.counters.connections;
   home.retire(*this);
   home_ = nullptr;
-  progress_.wake_all();
+  note_progress();
 
   if (moving_ && closing_) return join_loop();
   if (users_ == 0) delete this;
@@ -142,9 +144,7 @@ void stream_state::on_stop_requested() {
 
 void stream_state::on_loop_end() {
   close();
-  // The loop has just dropped every timer.
-  regulate_input();
-  if (port_ != nullptr) arm_watchdog();
+  if (port_ != nullptr) arm_watchdog();  // The loop has just dropped every timer.
 }
 
 void stream_state::on_shutdown_timeout() {
@@ -156,24 +156,26 @@ void stream_state::on_shutdown_timeout() {
 void stream_state::wake_everyone() {
   reader.wake_all();
   writers.wake_all();
-  progress_.wake_all();
+  note_progress();
 }
 
-std::error_code stream_state::error() const noexcept { return failure_ ? failure_ : refusal_; }
+std::error_code stream_state::error() const noexcept {
+  return failure_ || rarities_ == nullptr ? failure_ : rarities_->refusal;
+}
 
 address stream_state::local() const noexcept {
   return home_ != nullptr ? home_->io().local_address(descriptor_) : address{};
 }
 
 void stream_state::set_limits(const stream_limits& limits) {
-  limits_ = limits;
+  rare().limits = limits;
   regulate_input();
   wake_next_writer();
 }
 
-void stream_state::set_framing(framing& format, std::unique_ptr<framing> owned) noexcept {
+void stream_state::set_framing(framing& format, std::unique_ptr<framing> owned) {
   framing_ = &format;
-  owned_framing_ = std::move(owned);
+  if (owned != nullptr) rare().owned_framing = std::move(owned);
   taken_.reset();
   needed_ = 0;
 }

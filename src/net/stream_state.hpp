@@ -12,11 +12,19 @@
 
 namespace cotick::detail {
 
+/// Bases and not members, so that they need no pointer back to their stream.
+struct flush_hook : callback_job {
+  using callback_job::callback_job;
+};
+struct watchdog_hook : callback_job {
+  using callback_job::callback_job;
+};
+
 /// One TCP stream, behind its handle. It holds every buffer that the kernel may point into, so it lives until the
 /// handles are gone *and* the driver has stopped. It serves all three drivers.
 ///
 /// stream_input.cpp and stream_output.cpp hold the two directions, and stream_state.cpp the life from open to close.
-class stream_state final : io_events, loop_resource, immovable {
+class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
  public:
   enum class origin : std::uint8_t { accepted, connecting };
 
@@ -47,10 +55,13 @@ class stream_state final : io_events, loop_resource, immovable {
   std::error_code error() const noexcept;
   const address& peer() const noexcept { return peer_; }
   address local() const noexcept;
-  const stream_limits& limits() const noexcept { return limits_; }
+  const stream_limits& limits() const noexcept {
+    static constexpr stream_limits defaults;
+    return rarities_ != nullptr ? rarities_->limits : defaults;
+  }
   void set_limits(const stream_limits& limits);
-  void set_filter(std::unique_ptr<stream_filter> filter);
-  void set_framing(framing& format, std::unique_ptr<framing> owned) noexcept;
+  void set_filter(std::unique_ptr<stream_filter> added);
+  void set_framing(framing& format, std::unique_ptr<framing> owned);
   framing& format() const noexcept { return *framing_; }
 
   // Input. Each `begin` returns whether its `take` would have a result now.
@@ -76,7 +87,25 @@ class stream_state final : io_events, loop_resource, immovable {
   wait_queue writers;
 
  private:
+  /// What most streams never need. Apart, it keeps an idle connection under a kilobyte.
+  struct rarities {
+    wait_queue progress{wait_queue::hand_over::never};  // For connecting, flushing and leaving the loop.
+    std::unique_ptr<framing> owned_framing;
+    std::unique_ptr<stream_filter> filter;
+    std::error_code refusal;
+    stream_limits limits;
+  };
+
   ~stream_state() = default;
+
+  rarities& rare() { return *(rarities_ != nullptr ? rarities_ : rarities_ = std::make_unique<rarities>()); }
+  stream_filter* filter() const noexcept { return rarities_ != nullptr ? rarities_->filter.get() : nullptr; }
+  void note_progress() const {
+    if (rarities_ != nullptr) rarities_->progress.wake_all();
+  }
+
+  callback_job& flush_job() noexcept { return static_cast<flush_hook&>(*this); }
+  callback_job& watchdog() noexcept { return static_cast<watchdog_hook&>(*this); }
 
   void on_connected(std::error_code error) override;
   void on_received(result<std::string_view> bytes) override;
@@ -117,6 +146,7 @@ class stream_state final : io_events, loop_resource, immovable {
   bool receiving_ : 1 = false;
   bool peer_ended_ : 1 = false;
   bool input_refused_ : 1 = false;
+  bool input_resting_ : 1 = false;  // Until the watchdog runs.
   bool send_in_flight_ : 1 = false;
   bool output_ended_ : 1 = false;  // No more is accepted...
   bool filter_finished_ : 1 = false;
@@ -138,22 +168,15 @@ class stream_state final : io_events, loop_resource, immovable {
   std::error_code input_end_;
   std::uint32_t counted_turn_ = 0;
   std::uint32_t bytes_in_turn_ = 0;
-  member_job<stream_state, &stream_state::regulate_input> input_rest_{*this};  // Pending while input is held back.
 
   outbox outbox_;
   std::error_code failure_;
-  std::error_code refusal_;
-  std::unique_ptr<stream_filter> filter_;
-  member_job<stream_state, &stream_state::flush> flush_job_{*this};
 
-  member_job<stream_state, &stream_state::watch> watchdog_{*this};
   std::int64_t handed_to_kernel_ = 0;
   std::int64_t taken_by_peer_ = 0;
   std::int64_t last_progress_tick_ = 0;
 
-  wait_queue progress_{wait_queue::hand_over::never};  // For connecting, flushing and leaving the loop.
-  std::unique_ptr<framing> owned_framing_;
-  stream_limits limits_;
+  std::unique_ptr<rarities> rarities_;
   address peer_;
 };
 

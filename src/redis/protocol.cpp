@@ -2,6 +2,7 @@
 
 #include <hiredis/hiredis.h>
 
+#include <charconv>
 #include <new>
 
 namespace cotick::redis {
@@ -60,22 +61,20 @@ std::error_code make_error_code(errc code) noexcept {
   return {static_cast<int>(code), instance};
 }
 
+/// Not redisFormatCommandArgv, whose malloc and sprintf cost a third of a pipelined command.
 byte_buffer encode(std::span<const std::string_view> arguments) {
-  static thread_local std::vector<const char*> starts;
-  static thread_local std::vector<std::size_t> sizes;
-  starts.clear();
-  sizes.clear();
-  for (const std::string_view argument : arguments) {
-    starts.push_back(argument.empty() ? "" : argument.data());
-    sizes.push_back(argument.size());
-  }
-
-  char* formatted = nullptr;
-  const auto size = redisFormatCommandArgv(&formatted, static_cast<int>(starts.size()), starts.data(), sizes.data());
-  if (size < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(char*)> owner(formatted, redisFreeCommand);
   byte_buffer wire;
-  wire.append({formatted, static_cast<std::size_t>(size)});
+  const auto append_count = [&wire](char kind, std::size_t count) {
+    std::array<char, 24> line{kind};
+    wire.append({line.data(), std::to_chars(&line[1], line.data() + line.size(), count).ptr});
+    wire.append("\r\n");
+  };
+  append_count('*', arguments.size());
+  for (const std::string_view argument : arguments) {
+    append_count('$', argument.size());
+    wire.append(argument);
+    wire.append("\r\n");
+  }
   return wire;
 }
 

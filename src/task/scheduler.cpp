@@ -44,6 +44,10 @@ scheduler::scheduler() {
 
 scheduler::~scheduler() { instance = nullptr; }
 
+void scheduler::report_foreign_object() noexcept {
+  misuse("an object that belongs to another thread's loop was used; use call_on or post");
+}
+
 void scheduler::finish(task_base& task) noexcept {
   check_running(task);
   if (task.pinned) pins_.front() = nullptr;

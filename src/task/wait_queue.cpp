@@ -3,8 +3,8 @@
 namespace cotick {
 
 void wait_queue::enter(ticket& entering, detail::task_base& task) {
-  if (line_.empty()) home_ = &detail::scheduler::current();
-  detail::scheduler::check_thread(home_);
+  if (line_.empty()) home_id_ = detail::scheduler::current().id();
+  detail::scheduler::current_with_id(home_id_);
   entering.task_ = &task;
   entering.woken_ = false;
   task.waits_for = entering.reason_;
@@ -16,21 +16,18 @@ void wait_queue::enter(ticket& entering, detail::task_base& task) {
   if (first_waiting_ == nullptr) first_waiting_ = &entering;
 }
 
-void wait_queue::wake_first() {
-  detail::scheduler::check_thread(home_);
-  wake(*std::exchange(first_waiting_, line_.after(*first_waiting_)));
-}
+void wait_queue::wake_first() { wake(*std::exchange(first_waiting_, line_.after(*first_waiting_))); }
 
 void wait_queue::wake(ticket& chosen) {
   chosen.woken_ = true;
   ++woken_;
   chosen.task_->waits_for = wait_reason::turn;
-  home_->wake(*chosen.task_);
+  detail::scheduler::current_with_id(home_id_).wake(*chosen.task_);
 }
 
 void wait_queue::abandon(ticket& leaving) {
   remove(leaving);
-  if (leaving.woken_ && hand_over_ == hand_over::to_next) wake_one();
+  if (leaving.woken_ && hands_over_) wake_one();
 }
 
 void wait_queue::dismiss() {

@@ -131,7 +131,7 @@ void alarm::arm(std::int64_t tick) {
 }
 
 void alarm::disarm() noexcept {
-  if (pending() && home_id_ != loop::current().id()) scheduler::check_thread(nullptr);
+  if (pending()) scheduler::current_with_id(home_id_);
   cancel();
   if (queued_) clock_->remove(*this);
 }

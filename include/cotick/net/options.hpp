@@ -20,6 +20,8 @@ struct stream_limits {
   std::chrono::milliseconds stall_timeout = std::chrono::seconds{30};
   /// The same, once the stream has been closed and is flushing in the background.
   std::chrono::milliseconds close_timeout = std::chrono::seconds{5};
+
+  bool operator==(const stream_limits&) const = default;
 };
 
 enum class port_sharing : std::uint8_t {

@@ -29,14 +29,26 @@ using stream_handler = std::function<task<>(tcp_stream)>;
 task<> serve_streams(listener& acceptor, const stream_handler& handler, serve_options options,
                      std::source_location where);
 
+/// A handler that takes its peer by value holds it in its own frame. Any other needs a frame around it.
+template <class Handler, class Peer>
+task<> start_handler(Handler& handler, Peer peer) {
+  if constexpr (requires {
+                  { std::function(handler) } -> std::same_as<std::function<task<>(Peer)>>;
+                }) {
+    return handler(std::move(peer));
+  } else {
+    return keep_alive(std::ref(handler), std::move(peer));
+  }
+}
+
 template <class Peer, class Listener, class Handler>
 task<> serve_as(Listener acceptor, framing* format, Handler handler, serve_options options,
                 std::source_location where) {
   const stream_handler start = [&](tcp_stream stream) {
     if constexpr (std::same_as<Peer, connection>) {
-      return keep_alive(std::ref(handler), connection(std::move(stream), *format));
+      return start_handler(handler, connection(std::move(stream), *format));
     } else {
-      return keep_alive(std::ref(handler), std::move(stream));
+      return start_handler(handler, std::move(stream));
     }
   };
   co_await serve_streams(acceptor, start, options, where);

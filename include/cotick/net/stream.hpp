@@ -68,7 +68,7 @@ class stream_handle {
 
   address peer_address() const noexcept;
   address local_address() const noexcept;
-  const stream_limits& limits() const noexcept;
+  stream_limits limits() const noexcept;
   void set_limits(const stream_limits& limits);
 
  protected:

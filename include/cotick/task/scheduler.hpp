@@ -34,7 +34,13 @@ class scheduler : immovable {
 
   /// Stops the program unless `home`, the scheduler of some object, is this thread's.
   static void check_thread(const scheduler* home) noexcept {
-    if (home != instance) misuse("an object that belongs to another thread's loop was used; use call_on or post");
+    if (home != instance) report_foreign_object();
+  }
+
+  /// The same for an object that keeps only the `id` of its scheduler.
+  static scheduler& current_with_id(std::uint32_t home_id) noexcept {
+    if (instance == nullptr || instance->id_ != home_id) report_foreign_object();
+    return *instance;
   }
 
   /// Tells loops apart in four bytes. Never 0.
@@ -118,6 +124,8 @@ class scheduler : immovable {
   friend task_group;
 
   static constexpr int fuel_per_resume = 64;
+
+  [[noreturn]] static void report_foreign_object() noexcept;
 
   void check_running(const task_base& task) const noexcept {
     if (&task != running_) misuse("a task was resumed by a foreign awaiter; build custom waits on cotick::wait_queue");

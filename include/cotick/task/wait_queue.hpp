@@ -66,7 +66,7 @@ class wait_queue {
   enum class hand_over : std::uint8_t { to_next, never };
 
   wait_queue() = default;
-  explicit wait_queue(hand_over rule) noexcept : hand_over_(rule) {}
+  explicit wait_queue(hand_over rule) noexcept : hands_over_(rule == hand_over::to_next) {}
   wait_queue(const wait_queue&) = delete;
   wait_queue& operator=(const wait_queue&) = delete;
   ~wait_queue() {
@@ -115,9 +115,9 @@ class wait_queue {
 
   detail::list<ticket> line_;  // The woken, then the waiting.
   ticket* first_waiting_ = nullptr;
-  detail::scheduler* home_ = nullptr;
-  std::uint32_t woken_ = 0;
-  hand_over hand_over_ = hand_over::to_next;
+  std::uint32_t home_id_ = 0;
+  std::uint32_t woken_ : 31 = 0;
+  bool hands_over_ : 1 = true;
 };
 
 }  // namespace cotick

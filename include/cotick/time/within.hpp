@@ -19,8 +19,8 @@ class timeout : callback_job {
   void start(task_base& waiting) {
     loop& home = loop::current();
     waiting_ = &waiting;
-    tick_ = limit_.deadline(home);
-    home.schedule(*this, tick_);
+    limit_ = ticks{limit_.deadline(home)};
+    home.schedule(*this, limit_.amount());
   }
 
   /// Returns whether the time ran out. If so, what the task was waiting for has been interrupted.
@@ -36,14 +36,13 @@ class timeout : callback_job {
     auto& self = static_cast<timeout&>(job);
     // Data wins a tie. The first trip through the ready queue lets the rest of the tick's timers fire, and the second
     // lets whatever they woke run.
-    if (loop::current().is_firing(self.tick_)) return loop::current().schedule(self, 0);
+    if (loop::current().is_firing(self.limit_.amount())) return loop::current().schedule(self, 0);
     if (--self.reprieves_ >= 0) return scheduler::current().wake(self);
     scheduler::current().resume(*self.waiting_);
   }
 
   int reprieves_ = 2;
-  delay limit_;
-  std::int64_t tick_ = 0;
+  delay limit_;  // Counted from tick 0 once started.
   task_base* waiting_ = nullptr;
 };
 
