@@ -21,6 +21,8 @@ constexpr std::size_t least_expiries = 64;
 constexpr std::uint64_t input_batch_bytes = std::uint64_t{256} << 10;
 constexpr int most_polls = 2048;
 
+constexpr std::size_t busy_tick = 512;
+
 constexpr std::chrono::seconds warning_interval{5};
 
 }  // namespace
@@ -124,6 +126,8 @@ void loop::run_expired() {
   expiry_cut_short_ = false;
   std::size_t fired = 0;
   while (wheel_node* const due = wheel_.pop_due(horizon_)) {
+    // For a busy tick, one more system call costs less than a reading of the clock for each wake.
+    if (fired == 0 && wheel_.due_count() >= busy_tick) driver_->set_timeout_early(start_of(now_ + 1));
     ++counters.wakes;
     step(static_cast<job&>(*due));
     if (++fired == most_expiries || (slice_over_ && fired >= least_expiries)) {
@@ -154,12 +158,13 @@ void loop::note_coarse_clock(nanoseconds reading) noexcept {
 }
 
 void loop::judge_step(nanoseconds began) {
-  const nanoseconds held = coarse_time_ - began;
+  // While the driver is quiet the clock is not read, so the step may have begun as late as the next tick.
+  const nanoseconds held = coarse_time_ - start_of(tick_at(began) + 1);
   if (options_.slow_task_threshold == nanoseconds{0} || held < options_.slow_task_threshold) return;
   ++counters.slow_tasks;
   if (last_warning_ && coarse_time_ - *last_warning_ < warning_interval) return;
   last_warning_ = coarse_time_;
-  warn(fmt::format("{} held the loop for {} ms; move blocking work to offload, or split it with yield",
+  warn(fmt::format("{} held the loop for at least {} ms; move blocking work to offload, or split it with yield",
                    describe(last_origin_), std::chrono::duration_cast<std::chrono::milliseconds>(held).count()));
 }
 

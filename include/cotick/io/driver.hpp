@@ -98,6 +98,13 @@ class driver : immovable {
   virtual std::chrono::nanoseconds coarse_clock() const noexcept = 0;
   virtual std::chrono::nanoseconds cpu_time() const noexcept = 0;
 
+  /// True only if the driver can tell, without a clock, that the last `wake_at` has not come. Even the coarse clock
+  /// costs a sixth of a wake, and half of restarting a timer.
+  bool is_quiet() const noexcept { return __atomic_load_n(news_, __ATOMIC_RELAXED) == 0; }
+
+  /// Sets the next poll's timeout ahead of that poll, if that lets `is_quiet` hold in the meantime.
+  virtual void set_timeout_early(std::chrono::nanoseconds /*wake_at*/) {}
+
   /// Starts the operations asked for so far. Never waits.
   virtual void submit() = 0;
   /// Waits as planned, then reports a batch of what has arrived. Returns whether there may be more.
@@ -134,6 +141,9 @@ class driver : immovable {
   std::uint64_t timeouts_submitted() const noexcept { return timeouts_submitted_; }
 
  protected:
+  static constexpr unsigned always_news = 1;
+
+  const unsigned* news_ = &always_news;
   std::uint64_t timeouts_submitted_ = 0;
 };
 

@@ -55,6 +55,7 @@ class loop : public scheduler {
   void run(task<> main, std::source_location name, std::optional<nanoseconds> origin = {});
 
   std::int64_t now() noexcept {
+    if (driver_->is_quiet()) return now_;
     const nanoseconds reading = driver_->coarse_clock();
     if (reading != coarse_time_) [[unlikely]]
       note_coarse_clock(reading);

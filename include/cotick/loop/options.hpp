@@ -23,7 +23,7 @@ struct loop_options {
   /// The most that `run` takes from the request to stop, or from the end of the main task if that comes first.
   std::chrono::nanoseconds shutdown_timeout = std::chrono::seconds{5};
 
-  /// Name on stderr a task that holds the loop for this long, at most once in five seconds. Zero turns that off.
+  /// Name on stderr a task that holds up a tick for this long, at most once in five seconds. Zero turns that off.
   std::chrono::nanoseconds slow_task_threshold = std::chrono::milliseconds{100};
 
   uring_options uring = {};

@@ -63,6 +63,9 @@ class timing_wheel {
   /// The first tick on which a node may be due or must be refiled, or `never`. No node is due earlier.
   std::int64_t next_event() const noexcept;
 
+  /// How many nodes are filed under `time()` and not yet popped.
+  std::size_t due_count() const noexcept { return present_->size(); }
+
   bool empty() const noexcept;
 
   /// Cancels every node.

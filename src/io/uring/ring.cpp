@@ -24,15 +24,16 @@ constexpr std::size_t buffer_stagger = 64;
 
 }  // namespace
 
-ring::ring(const uring_options& options)
-    : buffer_count_(options.receive_buffers),
+ring::ring(const uring_options& options, std::function<void()> before_enter)
+    : before_enter_(std::move(before_enter)),
+      buffer_count_(options.receive_buffers),
       buffer_size_(options.receive_buffer_size),
       buffer_stride_(buffer_size_ + buffer_stagger) {
   unsigned completions = options.completion_entries;
   for (;; completions /= 2) {
     io_uring_params parameters{};
-    parameters.flags =
-        IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE;
+    parameters.flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG |
+                       IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE;
     parameters.cq_entries = completions;
     const int error =
         -io_uring_queue_init_params(std::min(options.submission_entries, completions), &ring_, &parameters);
@@ -89,6 +90,7 @@ io_uring_sqe& ring::next_entry() {
 }
 
 void ring::enter(unsigned least) {
+  before_enter_();
   const int error = least == 0 ? -io_uring_submit_and_get_events(&ring_) : -io_uring_submit_and_wait(&ring_, least);
   // After these three the caller reaps and comes round again.
   if (error <= 0 || error == EINTR || error == EAGAIN || error == EBUSY) return;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -25,7 +26,8 @@ class ring : immovable {
   };
 
   /// Throws `std::system_error` if the kernel denies io_uring or is older than Linux 6.1.
-  explicit ring(const uring_options& options);
+  /// `before_enter` is called ahead of each system call.
+  ring(const uring_options& options, std::function<void()> before_enter);
   ~ring();
 
   /// An entry to fill in. If the queue is full, it is submitted first.
@@ -47,6 +49,9 @@ class ring : immovable {
   bool has_completions() const noexcept { return !taken_.empty() || io_uring_cq_ready(&ring_) != 0; }
   bool overflowed() const noexcept { return io_uring_cq_has_overflow(&ring_); }
 
+  /// The kernel raises a bit here when a request has finished and awaits the next `enter`, which clears it.
+  const unsigned* flags() const noexcept { return ring_.sq.kflags; }
+
   std::size_t buffer_size() const noexcept { return buffer_size_; }
   std::string_view buffer(unsigned id, std::size_t filled) const noexcept { return {buffer_at(id), filled}; }
   void recycle_buffer(unsigned id) noexcept;
@@ -62,6 +67,7 @@ class ring : immovable {
   char* buffer_at(unsigned id) const noexcept { return buffers_ + id * buffer_stride_; }
 
   io_uring ring_{};
+  std::function<void()> before_enter_;
   std::vector<completion> taken_;
 
   unsigned buffer_count_;

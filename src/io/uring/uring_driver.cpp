@@ -22,7 +22,8 @@ bool clock_is_shifted() {
 
 class uring_driver final : public kernel_driver {
  public:
-  explicit uring_driver(const uring_options& options) : context_(options) {}
+  explicit uring_driver(const uring_options& options)
+      : context_{.queues = ring(options, [this] { news_ = &always_news; })} {}
 
   /// The kernel tears a ring down in the background, so requests left in it would hold their sockets open.
   ~uring_driver() override {
@@ -48,8 +49,16 @@ class uring_driver final : public kernel_driver {
     if (plan.wake_at && !tick_in_flight_) arm_tick(*plan.wake_at);
     context_.queues.enter(plan.may_block && !context_.queues.has_completions() ? 1 : 0);
     const bool more = reap();
+    if (!more) watch_flags();
     retire_ports();
     return more;
+  }
+
+  void set_timeout_early(nanoseconds wake_at) override {
+    if (tick_in_flight_) return;
+    arm_tick(wake_at);
+    context_.queues.enter(0);
+    watch_flags();
   }
 
  private:
@@ -57,6 +66,12 @@ class uring_driver final : public kernel_driver {
 
   /// Recent kernels finish only about 20 deferred requests in a call, so after this many there may be more.
   static constexpr std::size_t full_batch = 16;
+
+  /// With the tick's timeout in the kernel and nothing left over there, its expiry is sure to raise the flag.
+  void watch_flags() noexcept {
+    const ring& queues = context_.queues;
+    if (tick_in_flight_ && queues.unsubmitted() == 0 && !queues.has_completions()) news_ = queues.flags();
+  }
 
   void arm_tick(nanoseconds time) {
     tick_time_ = time;

@@ -14,10 +14,8 @@ class uring_port;
 
 /// What the ports of one ring share.
 struct uring_context {
-  explicit uring_context(const uring_options& options) : queues(options) {}
-
   ring queues;
-  list<uring_port> stopped;  ///< Ports with nothing in flight, whose `on_stopped` is due.
+  list<uring_port> stopped{};  ///< Ports with nothing in flight, whose `on_stopped` is due.
   std::size_t open_ports = 0;
   bool input_restarted = false;  ///< A receive ended early, so input may be waiting behind it.
 };
