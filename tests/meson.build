@@ -81,3 +81,7 @@ if get_option('fuzzers')
     executable('fuzz_' + name, 'fuzz' / name + '.cpp', dependencies: cotick_dep, link_args: '-fsanitize=fuzzer')
   endforeach
 endif
+
+static_library('manual_snippets', 'manual/snippets.cpp', dependencies: cotick_dep)
+executable('tutorial_server', 'manual/tutorial/server.cpp', dependencies: cotick_dep)
+test('tutorial', executable('tutorial_test', 'manual/tutorial/room_test.cpp', dependencies: cotick_dep, override_options: ['optimization=0']))
