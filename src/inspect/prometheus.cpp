@@ -86,6 +86,7 @@ std::string to_prometheus(std::span<const loop_statistics> cores) {
   out.field("ticks_total", &core::ticks, "Ticks that began while a timer was pending.");
   out.field("tick_timeouts_total", &core::tick_timeouts, "Timeouts given to the kernel.");
   out.field("wakes_total", &core::wakes, "Sleeps, timers and deadlines that came due.");
+  out.field("task_errors_total", &core::task_errors, "Exceptions that escaped a task or a callback.");
   out.field("slow_tasks_total", &core::slow_tasks, "Times that a task held the loop past the threshold.");
   out.field("accepted_total", &core::accepted, "Connections accepted.");
   out.field("refused_total", &core::refused, "Connections turned away at the limit.");

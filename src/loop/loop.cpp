@@ -5,8 +5,6 @@
 #include <csignal>
 #include <stdexcept>
 
-#include <cotick/loop/signals.hpp>
-
 namespace cotick::detail {
 namespace {
 
@@ -19,7 +17,7 @@ const loop_options& checked(const loop_options& options) {
   return options;
 }
 
-task<> stop_on_signal(signal_set signals) {
+task<> stop_on_signal(signal_set& signals) {
   const result<int> caught = co_await signals.next();
   if (caught) loop::current().request_stop();
 }
@@ -32,7 +30,9 @@ loop::loop(const loop_options& options, std::unique_ptr<driver> custom)
       origin_(driver_->clock()),
       reorders_(driver_->is_simulated()) {
   root_group = &spawned_;
-  if (options_.stop_on_signals) spawned_.spawn(stop_on_signal(signal_set(SIGINT, SIGTERM)));
+  if (!options_.stop_on_signals) return;
+  stop_signals_.emplace(SIGINT, SIGTERM);
+  spawned_.spawn(stop_on_signal(*stop_signals_));
 }
 
 void loop::run(task<> main, std::source_location name, std::optional<nanoseconds> origin) {
@@ -95,6 +95,7 @@ loop_statistics loop::statistics() const {
   snapshot.uptime = elapsed();
   snapshot.busy = driver_->cpu_time() - cpu_at_start_;
   snapshot.tasks = task_count();
+  snapshot.task_errors = errors_reported();
   snapshot.timers = wheel_.size();
   snapshot.tick_timeouts = driver_->timeouts_submitted();
   return snapshot;

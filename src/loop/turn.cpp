@@ -144,7 +144,8 @@ inline void loop::step(job& next) {
     last_origin_ = nullptr;
     static_cast<callback_job&>(next).run();
   }
-  // One reading a step serves `now`, the budgets and the warning. A task that went to sleep has just taken it.
+  // One look at the clock a step serves `now`, the budgets and the warning. A task that went to sleep has just taken
+  // it.
   if (!std::exchange(clock_just_read_, false)) now();
   if (step_began_) [[unlikely]]
     judge_step(*std::exchange(step_began_, std::nullopt));

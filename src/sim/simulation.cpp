@@ -16,7 +16,8 @@ using std::chrono::nanoseconds;
 
 class simulated_driver final : public driver {
  public:
-  simulated_driver(simulation& owner, nanoseconds tick) : network_(owner, tick), seed_(owner.seed()) {}
+  simulated_driver(simulation& owner, nanoseconds tick)
+      : network_(owner, tick), seed_(owner.seed()), time_limit_(owner.time_limit) {}
 
   std::string_view name() const noexcept override { return "simulation"; }
   bool is_simulated() const noexcept override { return true; }
@@ -92,10 +93,7 @@ class simulated_driver final : public driver {
 
   void skip_idle_time(const wait_plan& plan) {
     const std::optional<nanoseconds> visit = network_.next_visit();
-    if (!visit && !plan.wake_at) {
-      throw deadlock(fmt::format("deadlock on tick {} of the simulation with seed {}: no task can run again\n{}",
-                                 network_.time / network_.tick, seed_, dump_tasks()));
-    }
+    if (!visit && !plan.wake_at) give_up("no task can run again");
     const nanoseconds next = std::min(visit.value_or(nanoseconds::max()), plan.wake_at.value_or(nanoseconds::max()));
     const simulation_faults& faults = network_.faults();
     advance_to(network_.chance(faults.stall) ? next + network_.whole_ticks(faults.stall_length) : next);
@@ -104,10 +102,18 @@ class simulated_driver final : public driver {
   void advance_to(nanoseconds time) {
     network_.time = std::max(network_.time, time);
     busy_turns_ = 0;
+    // A shutdown has a deadline of its own, and must be left to close the sockets.
+    if (network_.time > time_limit_ && !loop::current().stopping()) give_up("the time limit has passed");
+  }
+
+  [[noreturn]] void give_up(std::string_view why) const {
+    throw deadlock(fmt::format("deadlock on tick {} of the simulation with seed {}: {}\n{}",
+                               network_.time / network_.tick, seed_, why, dump_tasks()));
   }
 
   virtual_network network_;
   std::uint64_t seed_;
+  nanoseconds time_limit_;
   int busy_turns_ = 0;
 };
 
@@ -134,6 +140,10 @@ detail::virtual_network& simulation::network() const noexcept {
 
 void simulation::partition_for(std::chrono::nanoseconds length) {
   network().partition_end = network().time + network().whole_ticks(length);
+}
+
+void simulation::partition_for(std::chrono::nanoseconds length, const address& local) {
+  network().cut_off(local, length);
 }
 
 void simulation::stall_for(std::chrono::nanoseconds length) { network().time += network().whole_ticks(length); }

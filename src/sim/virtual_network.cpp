@@ -58,6 +58,12 @@ void virtual_network::reset_connections() {
   for (const auto& [descriptor, socket] : sockets_) socket->break_connection();
 }
 
+void virtual_network::cut_off(const address& local, nanoseconds length) {
+  for (const auto& [descriptor, socket] : sockets_) {
+    if (socket->local == local) socket->cut_off_for(length);
+  }
+}
+
 std::error_code virtual_network::bind(virtual_socket& socket, address local, bool shared) {
   if (local.port() == 0) local = local.with_port(free_port(socket.kind));
   if (local.port() == 0) return system_code(EADDRINUSE);

@@ -37,6 +37,7 @@ class virtual_network : immovable {
   virtual_socket* find(int descriptor) const noexcept;
   void remove(virtual_socket& closed);
   void reset_connections();
+  void cut_off(const address& local, nanoseconds length);
 
   std::error_code bind(virtual_socket& socket, address local, bool shared);
   /// The socket that takes what is sent to `remote`.

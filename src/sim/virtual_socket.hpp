@@ -26,6 +26,7 @@ class virtual_socket final : public io_port, public list_node {
   void shutdown_output();
   void close(bool abruptly);
   void break_connection();
+  void cut_off_for(std::chrono::nanoseconds length) noexcept;
   std::size_t unacknowledged() const noexcept;
   void keep_send_queue_short() noexcept;
 

@@ -151,9 +151,7 @@ void virtual_socket::transmit() {
     return;
   }
   if (network_.chance(faults.short_io)) count = 1 + network_.below(count);
-  if (network_.chance(faults.partition)) {
-    cut_off_until_ = peer_->cut_off_until_ = network_.time + network_.whole_ticks(faults.partition_length);
-  }
+  if (network_.chance(faults.partition)) cut_off_for(faults.partition_length);
   peer_->expect(segment::type::data, bytes.substr(0, count));
   events_->on_sent(count);
 }
@@ -171,6 +169,10 @@ void virtual_socket::keep_send_queue_short() noexcept {
 
 void virtual_socket::shutdown_output() {
   if (peer_ != nullptr && !std::exchange(output_ended_, true)) peer_->expect(segment::type::end);
+}
+
+void virtual_socket::cut_off_for(nanoseconds length) noexcept {
+  if (peer_ != nullptr) cut_off_until_ = peer_->cut_off_until_ = network_.time + network_.whole_ticks(length);
 }
 
 void virtual_socket::break_connection() {

@@ -34,7 +34,10 @@ std::string_view short_name(std::string_view signature) {
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string name_of(const task_origin& origin) {
-  return fmt::format("{} (spawned at {}:{})", short_name(origin.coroutine.function_name()),
+  const bool spawn_unknown = origin.spawned_at.function_name() == origin.coroutine.function_name();
+  const std::string_view name = short_name(origin.coroutine.function_name());
+  return fmt::format("{} ({} at {}:{})", name.starts_with("cotick::detail::branches") ? "a wait of race or all" : name,
+                     spawn_unknown && origin.spawned_at.line() == origin.coroutine.line() ? "defined" : "spawned",
                      base_name(origin.spawned_at.file_name()), origin.spawned_at.line());
 }
 

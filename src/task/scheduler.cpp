@@ -157,6 +157,7 @@ const task_origin& scheduler::intern(std::source_location coroutine, std::source
 }
 
 void scheduler::report(const std::exception_ptr& error) noexcept {
+  ++errors_reported_;
   if (!error_hook_) {
     return warn(
         fmt::format("{} failed: {}", describe(running_ != nullptr ? running_->origin : nullptr), text_of(error)));

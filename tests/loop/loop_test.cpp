@@ -79,6 +79,7 @@ TEST_CASE("stop_on_signals turns SIGTERM into a request to stop") {
       []() -> task<> {
         static_cast<void>(raise(SIGTERM));
         co_await stop_requested();
+        static_cast<void>(raise(SIGTERM));  // A repeat is harmless.
         CHECK(stopping());
       },
       {.stop_on_signals = true});

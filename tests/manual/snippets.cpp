@@ -51,6 +51,25 @@ task<std::string> next_move(connection& player, event& game_over) {
   co_return std::string(*std::get<0>(first));
 }
 
+struct account {
+  audience screen;  // Its one member is the present connection. With none, a send goes nowhere.
+  channel<std::string> moves{8};
+  timer forfeit;
+  task_group link;
+};
+
+task<> attend(connection peer, account& player) {
+  const auto seat = player.screen.join(peer);
+  player.forfeit.cancel();
+  while (auto input = co_await peer.receive()) player.moves.try_send(std::string(*input));
+  player.forfeit.start(30s, [&player] { player.moves.close(); });
+}
+
+void reconnect(connection peer, account& player) {
+  player.link.cancel();  // Closes the old connection, if it is still there.
+  player.link.spawn(attend(std::move(peer), player));
+}
+
 int count_due(timing_wheel& wheel) {
   struct respawn : wheel_node {
     int player = 0;

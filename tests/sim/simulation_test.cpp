@@ -64,6 +64,33 @@ TEST_CASE("a reset reaches both ends") {
   world.run(broken());
 }
 
+TEST_CASE("one connection can be cut off while the others go on") {
+  simulation world;
+  const scenario one_link_dies = [&]() -> task<> {
+    auto unlucky = co_await stream_pair();
+    world.partition_for(2s, unlucky.client.local_address());
+    unlucky.server.send("late");
+    const std::int64_t others = co_await round_trip_ticks();
+    co_await unlucky.client.read_some();
+    CHECK(others == 0);
+    CHECK(now() == 200);
+  };
+  world.run(one_link_dies());
+}
+
+TEST_CASE("a run that is stuck beside a ticker ends at the time limit") {
+  const scenario stuck = []() -> task<> {
+    timer beat;
+    beat.start_repeating(1s, [] {});
+    const auto open_sockets = co_await stream_pair();
+    co_await waits_in_vain();
+  };
+  simulation world;
+  world.time_limit = 1min;
+  stderr_of(
+      [&] { CHECK_THROWS_WITH_AS(world.run(stuck()), doctest::Contains("the time limit has passed"), deadlock); });
+}
+
 TEST_CASE("a stall makes the loop oversleep") {
   const auto woke_on = []() -> task<std::int64_t> {
     co_await sleep_ticks(1);

@@ -91,6 +91,7 @@ TEST_CASE("an exception ends one task and is reported once") {
     group.spawn([&]() -> task<> { finished = co_await value_after(2, 1); });
     co_await group.join();
     CHECK(finished == 1);
+    CHECK(statistics().task_errors == 1);
   };
   const std::string printed = stderr_of([&] { simulate(one_fails); });
   CHECK(std::ranges::count(printed, '\n') == 1);

@@ -7,6 +7,7 @@
 
 #include <cotick/io/driver.hpp>
 #include <cotick/loop/options.hpp>
+#include <cotick/loop/signals.hpp>
 #include <cotick/loop/statistics.hpp>
 #include <cotick/task/task_group.hpp>
 #include <cotick/wheel/timing_wheel.hpp>
@@ -148,7 +149,7 @@ class loop : public scheduler {
   bool expiry_cut_short_ = false;
   bool reorders_;
   bool clock_just_read_ = false;
-  bool slice_over_ = false;                ///< The coarse clock has moved since this phase of the turn began.
+  bool slice_over_ = false;                ///< `now` has seen the clock move in this phase of the turn.
   std::optional<nanoseconds> step_began_;  ///< Set if it moved during the running step.
   std::optional<nanoseconds> last_warning_;
   nanoseconds input_lead_{};
@@ -161,6 +162,7 @@ class loop : public scheduler {
   work_source* work_source_ = nullptr;
   list<loop_resource> resources_;
 
+  std::optional<signal_set> stop_signals_;  ///< Kept to the end, so that a repeated signal cannot cut the flush short.
   bool main_done_ = false;
   std::exception_ptr main_error_;
   std::optional<std::int64_t> stop_deadline_;

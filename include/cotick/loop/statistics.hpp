@@ -54,6 +54,7 @@ struct loop_statistics {
   std::uint64_t ticks = 0;          ///< Ticks that began while a timer was pending.
   std::uint64_t tick_timeouts = 0;  ///< Timeouts given to the kernel: SQEs on io_uring.
   std::uint64_t wakes = 0;          ///< Sleeps, timers and deadlines that came due.
+  std::uint64_t task_errors = 0;    ///< Exceptions that went to the error hook.
   std::uint64_t slow_tasks = 0;     ///< Times that the loop was held past `slow_task_threshold`.
   histogram tick_lateness;          ///< How long after its place on the grid each tick began.
 

@@ -68,9 +68,11 @@ class simulation {
     return detail::run_on(make_driver(options), std::move(main), options);
   }
 
-  /// These three are for a task of the running simulation.
+  /// These four are for a task of the running simulation.
   /// Cuts the whole network off: TCP delivers late, and UDP not at all.
   void partition_for(std::chrono::nanoseconds length);
+  /// Cuts off only the TCP connection that has `local` at one end, as when one player's link dies silently.
+  void partition_for(std::chrono::nanoseconds length, const address& local);
   /// Makes time pass as if the caller had blocked the loop.
   void stall_for(std::chrono::nanoseconds length);
   void reset_connections();
@@ -82,6 +84,9 @@ class simulation {
 
   /// May be changed during a run.
   simulation_faults faults;
+
+  /// Past this much virtual time, `run` throws `deadlock`. A ticker would otherwise keep a stuck test going for ever.
+  std::chrono::nanoseconds time_limit = std::chrono::nanoseconds::max();
 
  private:
   friend detail::virtual_network;

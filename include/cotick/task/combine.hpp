@@ -50,7 +50,10 @@ class branches {
  private:
   template <class Wait, class Store>
   task<> run(Wait wait, Store store) {
-    scheduler::current().running()->origin = waiting_->origin;
+    scheduler& home = scheduler::current();
+    std::source_location name = home.running()->origin->coroutine;
+    if constexpr (is_task<Wait>) name = wait.location();
+    home.running()->origin = &home.intern(name, waiting_->origin->spawned_at);
     try {
       if constexpr (std::is_void_v<awaited_t<Wait>>) {
         co_await awaiter_of(std::move(wait));
@@ -61,7 +64,7 @@ class branches {
     } catch (...) {
       error_ = std::current_exception();
     }
-    if (--needed_ == 0 || error_) scheduler::current().resume_next(*waiting_);
+    if (--needed_ == 0 || error_) home.resume_next(*waiting_);
   }
 
   std::size_t needed_;

@@ -105,6 +105,7 @@ class scheduler : immovable {
   void set_error_hook(error_hook hook) { error_hook_ = std::move(hook); }
   const task_origin& intern(std::source_location coroutine, std::source_location spawned_at);
 
+  std::uint64_t errors_reported() const noexcept { return errors_reported_; }
   std::size_t task_count() const noexcept { return task_count_; }
   void for_each_task(const std::function<void(task_base&)>& visit) const;
 
@@ -151,6 +152,7 @@ class scheduler : immovable {
   std::vector<task_base*> pins_;  ///< Innermost first.
   list<task_group> busy_groups_;
   std::size_t task_count_ = 0;
+  std::uint64_t errors_reported_ = 0;
   error_hook error_hook_;
 
   using place = std::pair<const char*, std::uint_least32_t>;

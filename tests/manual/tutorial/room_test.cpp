@@ -17,11 +17,14 @@ task<> one_blow_then_silence() {
   while (auto line = co_await player.receive()) last = *line;
   CHECK(last == "the boss heals to 100");
   CHECK(now() >= 30s / tick_length());
+  CHECK(statistics().task_errors == 0);  // An exception in a handler ends only that handler.
 }
 
 TEST_CASE("the boss heals, and a silent player is dropped") {
   for (int seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
     simulation world{seed, {.latency = 50ms, .jitter = 100ms, .short_io = 0.5}};
+    world.time_limit = 10min;
     world.run(one_blow_then_silence());
   }
 }
