@@ -65,7 +65,8 @@ class Runner:
             with redis_server() as port:
                 figures = self.figures_of(contender.program, {**flags, "port": port}, MEASURED_CPU)
         else:
-            figures = self.figures_of(contender.program, flags, set(CPUS) if row.workload in ON_TWO_CPUS else MEASURED_CPU)
+            cpus = set(CPUS) if row.workload in ON_TWO_CPUS else MEASURED_CPU
+            figures = self.figures_of(contender.program, flags, cpus)
 
         # One that falls behind at full load still has a true cost for each unit; the table marks it.
         if figures.get("work_share", 1) < LEAST_WORK_SHARE and figures["cpu_percent"] < SATURATED_PERCENT:

@@ -19,4 +19,4 @@ import('cmake').write_basic_package_version_file(
   compatibility: 'SameMinorVersion',
   install_dir: cmake_dir,
 )
-configure_file(input: 'cotickConfig.cmake', output: 'cotickConfig.cmake', copy: true, install_dir: cmake_dir)
+install_data('cotickConfig.cmake', install_dir: cmake_dir)

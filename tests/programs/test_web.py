@@ -153,4 +153,5 @@ class ArenasOnRedis(unittest.TestCase):
                 client.await_message(b"stats\t1\t1")
             self.start_redis(port)
             check_chat(b"after")
-            wait_until(lambda: subprocess.check_output(["redis-cli", "-p", str(port), "zcard", "arena:scores"]) != b"0\n")
+            count_scores = ["redis-cli", "-p", str(port), "zcard", "arena:scores"]
+            wait_until(lambda: subprocess.check_output(count_scores) != b"0\n")
