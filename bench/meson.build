@@ -15,7 +15,9 @@ executable('bench_baseline', 'baseline/servers.cpp', 'baseline/time.cpp', depend
 
 # The harness names and skips a peer that is missing.
 if cpp.has_header('asio.hpp') and openssl_dep.found()
-  executable('bench_asio', 'peers/asio_servers.cpp', 'peers/asio_tasks.cpp', dependencies: [measure_dep, openssl_dep])
+  executable('bench_asio', 'peers/asio_servers.cpp', 'peers/asio_tasks.cpp',
+    cpp_args: ['-DASIO_HAS_CO_AWAIT', '-DASIO_HAS_STD_COROUTINE'],  # Asio 1.22 does not detect them under clang.
+    dependencies: [measure_dep, openssl_dep])
 endif
 if has_beast
   executable('bench_beast', 'peers/beast.cpp', dependencies: measure_dep)

@@ -155,7 +155,7 @@ task<> players() {
       if (due > measured_from.count()) lateness_us.push_back(static_cast<double>(monotonic_now().count() - due) / 1e3);
     }
   };
-  co_await drive(peers, work, given.size * (1.0s / frame));
+  co_await drive(peers, work, given.size * static_cast<double>(1s / frame));
   report_quantiles("lateness_us", std::move(lateness_us));
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const loop_options& checked(const loop_options& options) {
+loop_options checked(const loop_options& options) {
   if (options.tick < 1ms || options.tick > 1h) throw std::invalid_argument("the tick must be from 1 ms to 1 hour");
   if (options.shutdown_timeout < 0s) throw std::invalid_argument("shutdown_timeout must not be negative");
   if (options.slow_task_threshold < 0s) throw std::invalid_argument("slow_task_threshold must not be negative");

@@ -101,7 +101,8 @@ wait_plan loop::plan_wait() {
 void loop::nap_through_input() {
   if (has_work() || driver_->is_simulated()) return;
   if (nap_ended_) {
-    const nanoseconds batch_time = driver_->clock() - *std::exchange(nap_ended_, std::nullopt);
+    const nanoseconds batch_time = driver_->clock() - *nap_ended_;
+    nap_ended_.reset();
     input_lead_ = std::min(std::max(batch_time * 5 / 4, input_lead_ * 7 / 8), options_.tick / 2);
   }
   if (std::exchange(napped_in_tick_, now_) == now_) return driver_->nap_until(start_of(now_ + 1));
@@ -130,7 +131,8 @@ void loop::run_expired() {
     if (fired == 0 && wheel_.due_count() >= busy_tick) driver_->set_timeout_early(start_of(now_ + 1));
     ++counters.wakes;
     step(static_cast<job&>(*due));
-    if (++fired == most_expiries || (slice_over_ && fired >= least_expiries)) {
+    ++fired;
+    if (fired == most_expiries || (slice_over_ && fired >= least_expiries)) {
       stay_awake_ = expiry_cut_short_ = true;  // Sockets get a turn, then the rest follows.
       return;
     }
@@ -147,8 +149,10 @@ inline void loop::step(job& next) {
   // One look at the clock a step serves `now`, the budgets and the warning. A task that went to sleep has just taken
   // it.
   if (!std::exchange(clock_just_read_, false)) now();
-  if (step_began_) [[unlikely]]
-    judge_step(*std::exchange(step_began_, std::nullopt));
+  if (step_began_) [[unlikely]] {
+    judge_step(*step_began_);
+    step_began_.reset();
+  }
 }
 
 void loop::note_coarse_clock(nanoseconds reading) noexcept {

@@ -137,7 +137,7 @@ bool stream_state::decode_message() {
     needed_ = taken_ ? 0 : std::max(step.needed, inbox_.size() + 1);
     if (!taken_) inbox_.reclaim();
     if (step.error) refuse_input(step.error);
-    if (!reply.empty()) enqueue({.bytes = reply.view()});
+    if (!reply.empty()) enqueue({.bytes = reply.view()});  // NOLINT(*-unused-return-value): a failure sticks.
     if (step.consumed == 0) break;
   }
   return taken_ || input_end_;
@@ -158,7 +158,9 @@ result<std::string_view> stream_state::take_message() {
   if (!taken_) return inbox_.size() != 0 && input_end_ == errc::end_of_stream ? errc::truncated : input_end_;
   if (home_ != nullptr) ++home_->counters.messages_received;
   received_kind_ = decoded_kind_;
-  return *std::exchange(taken_, std::nullopt);
+  const std::string_view message = *taken_;
+  taken_.reset();
+  return message;
 }
 
 }  // namespace cotick::detail

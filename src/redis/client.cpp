@@ -1,6 +1,5 @@
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <deque>
 
 #include "redis/link.hpp"
@@ -10,8 +9,8 @@ namespace {
 
 bool has_one_reply(std::span<const std::string_view> arguments) {
   const auto is = [&](std::size_t index, std::string_view word) {
-    return index < arguments.size() && arguments[index].size() == word.size() &&
-           strncasecmp(arguments[index].data(), word.data(), word.size()) == 0;
+    return index < arguments.size() &&
+           std::ranges::equal(arguments[index], word, {}, [](unsigned char letter) { return std::toupper(letter); });
   };
   static constexpr std::array<std::string_view, 10> others{"SUBSCRIBE",    "PSUBSCRIBE",   "SSUBSCRIBE", "UNSUBSCRIBE",
                                                            "PUNSUBSCRIBE", "SUNSUBSCRIBE", "MONITOR",    "SYNC",

@@ -95,7 +95,7 @@ result<std::string> answer_upgrade(tcp_stream& stream, const request& asked, con
     return lists_token(asked.headers, "Sec-WebSocket-Protocol", name);
   };
   const auto chosen = std::ranges::find_if(options.subprotocols, offered);
-  const std::string subprotocol = chosen != options.subprotocols.end() ? *chosen : "";
+  std::string subprotocol = chosen != options.subprotocols.end() ? *chosen : "";
   if (!subprotocol.empty()) headers.emplace_back("Sec-WebSocket-Protocol", subprotocol);
   stream.send(format_head(status_line(101), headers).value_or(""));
   return subprotocol;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -23,20 +24,22 @@ class cancel_storm {
     const connect_options small{.limits = {.outbox = 2048}, .socket = {.send_buffer = 512}};
     auto near = co_await connect(door.local_address(), small);
     auto far = co_await door.accept();
-    sender_.emplace(std::move(near).value(), u16_framing());
-    receiver_.emplace(std::move(far).value(), u16_framing());
+    connection sender(std::move(near).value(), u16_framing());
+    connection receiver(std::move(far).value(), u16_framing());
+    std::array<task_group, 14> workers;
+    workers_ = workers;
 
     for (int round = 0; round < rounds; ++round) {
       const std::size_t chosen = draw_(workers_.size());
       workers_[chosen].cancel();
-      workers_[chosen].spawn(work(chosen));
+      workers_[chosen].spawn(work(chosen, sender, receiver));
       co_await sleep_ticks(static_cast<std::int64_t>(draw_(2)));
     }
     for (task_group& worker : workers_) worker.cancel();
 
     while (auto item = items_.try_receive()) taken_.push_back(*item);
-    sender_->shutdown_output();
-    while (auto message = co_await receiver_->receive()) received_.emplace_back(*message);
+    sender.shutdown_output();
+    while (auto message = co_await receiver.receive()) received_.emplace_back(*message);
     require(taken_ == given_, "the channel lost, doubled or reordered an item");
     require(received_ == written_, "the connection lost, doubled or reordered a message");
     require(!lock_.locked() && permits_.available() == 2, "a lock or a permit was lost");
@@ -71,15 +74,15 @@ class cancel_storm {
     }
   }
 
-  cotick::task<> work(std::size_t role) {
+  cotick::task<> work(std::size_t role, cotick::connection& sender, cotick::connection& receiver) {
     for (;;) {
       const std::uint64_t number = ++last_number_;
       const std::string message = std::to_string(number) + std::string(draw_(600), '.');
       std::optional<cotick::semaphore::permit> held;
       if (role == 0) {
-        co_await attempt(receiver_->receive(), [&](auto got) { got ? void(received_.emplace_back(*got)) : void(); });
+        co_await attempt(receiver.receive(), [&](auto got) { got ? void(received_.emplace_back(*got)) : void(); });
       } else if (role < 3) {
-        co_await attempt(sender_->write(message), [&](auto sent) { sent ? written_.push_back(message) : void(); });
+        co_await attempt(sender.write(message), [&](auto sent) { sent ? written_.push_back(message) : void(); });
       } else if (role < 6) {
         co_await attempt(items_.send(number), [&](auto sent) { sent ? given_.push_back(number) : void(); });
       } else if (role < 9) {
@@ -103,6 +106,5 @@ class cancel_storm {
   cotick::mutex lock_;
   cotick::semaphore permits_{2};
   cotick::event flag_;
-  std::optional<cotick::connection> sender_, receiver_;
-  std::array<cotick::task_group, 14> workers_;
+  std::span<cotick::task_group> workers_;
 };

@@ -158,7 +158,7 @@ TEST_CASE("a group on the heap can be given to another task, or to none") {
     const auto session = [&](std::unique_ptr<task_group> effects) -> task<> {
       const auto hero = logs(log, "hero");
       effects->belong_to_this_task();
-      effects->spawn([&]() -> task<> { co_return sessions.cancel(), log.push_back("effect"); });
+      effects->spawn([&]() -> task<> { co_return sessions.cancel(), void(log.emplace_back("effect")); });
       co_await forever();
     };
     sessions.spawn(session(std::make_unique<task_group>()));
@@ -169,7 +169,7 @@ TEST_CASE("a group on the heap can be given to another task, or to none") {
       const auto founder = logs(log, "founder");
       room = std::make_unique<task_group>();
       room->belong_to_no_task();
-      room->spawn([&]() -> task<> { co_return sessions.cancel(), log.push_back("room"); });
+      room->spawn([&]() -> task<> { co_return sessions.cancel(), void(log.emplace_back("room")); });
       co_await forever();
     });
     co_await sleep_ticks(1);
@@ -188,7 +188,7 @@ TEST_CASE("a destructor may spawn, cancel, or destroy the group during a cancel"
         same.spawn(parked(log, "never started"));
         same.cancel();
         group.reset();
-        spawn([&]() -> task<> { co_return log.push_back("elsewhere"); });
+        spawn([&]() -> task<> { co_return void(log.emplace_back("elsewhere")); });
       });
       co_await forever();
     });
