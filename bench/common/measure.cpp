@@ -1,7 +1,6 @@
 #include "common/measure.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -36,7 +35,7 @@ std::map<std::string, void (*)()>& workloads() {
   return all;
 }
 
-std::vector<std::string> figures;
+std::string figures;
 
 nanoseconds read_clock(clockid_t which) noexcept {
   timespec time{};
@@ -65,7 +64,9 @@ double resident_bytes(pid_t process) {
   return pages * getpagesize();
 }
 
-void report(const std::string& name, double value) { figures.push_back(fmt::format("\"{}\": {}", name, value)); }
+void report(const std::string& name, double value) {
+  figures += fmt::format("{}\"{}\": {}", figures.empty() ? "" : ", ", name, value);
+}
 
 void report_quantiles(const std::string& name, std::vector<double> samples) {
   if (samples.empty()) throw std::runtime_error("there are no samples of " + name);
@@ -150,6 +151,6 @@ int main(int argc, char** argv) {
 
     bench::dice *= static_cast<std::uint64_t>(given.seed);
     bench::workloads().at(chosen)();
-    fmt::print("{{{}}}\n", fmt::join(bench::figures, ", "));
+    fmt::print("{{{}}}\n", bench::figures);
   });
 }
