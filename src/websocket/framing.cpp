@@ -1,5 +1,6 @@
 #include <wslay/wslay.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "websocket/frames.hpp"
@@ -93,17 +94,31 @@ class websocket_framing final : public framing {
     wslay_event_shutdown_read(context_);
   }
 
+  /// How much wslay may be given without reaching into the next frame. It misjudges the UTF-8 of a close frame that
+  /// comes in pieces, so it gets one only whole.
+  std::size_t next_allowance() const noexcept {
+    constexpr std::size_t long_form = 126;
+    if (unframed_ != 0) return -unframed_;
+    if (input_.size() < 2) return 0;
+    const std::size_t length = static_cast<unsigned char>(input_[1]) & 0x7fU;
+    if (length >= long_form) return long_form;
+    const std::size_t size = length + ((input_[1] & 0x80) != 0 ? 6 : 2);
+    return (input_[0] & 0x0f) == WSLAY_CONNECTION_CLOSE && input_.size() < size ? 0 : size;
+  }
+
   static websocket_framing& of(void* self) noexcept { return *static_cast<websocket_framing*>(self); }
 
   static ssize_t read_input(wslay_event_context_ptr context, std::uint8_t* into, std::size_t room, int /*flags*/,
                             void* data) noexcept {
     websocket_framing& self = of(data);
     // Stopping at a whole message leaves the rest in the inbox, where it counts against the limit.
-    if (self.input_.empty() || !self.whole_.empty()) {
+    if (self.allowance_ == 0) self.allowance_ = self.next_allowance();
+    if (self.input_.empty() || self.allowance_ == 0 || !self.whole_.empty()) {
       wslay_event_set_error(context, WSLAY_ERR_WOULDBLOCK);
       return -1;
     }
-    const std::size_t count = self.input_.copy(reinterpret_cast<char*>(into), room);
+    const std::size_t count = self.input_.copy(reinterpret_cast<char*>(into), std::min(room, self.allowance_));
+    self.allowance_ -= count;
     self.input_.remove_prefix(count);
     self.unframed_ += count;
     return static_cast<ssize_t>(count);
@@ -173,6 +188,7 @@ class websocket_framing final : public framing {
   std::size_t next_ = 0;
   std::size_t partial_size_ = 0;
   std::uint64_t unframed_ = 0;  // Bytes given to wslay less those of the frames it has begun: 0 between frames.
+  std::size_t allowance_ = 0;
   bool in_message_ = false;
   bool in_control_frame_ = false;
   std::error_code end_;

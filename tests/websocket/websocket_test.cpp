@@ -121,7 +121,7 @@ TEST_CASE("each way of breaking the protocol gets its close code, after the mess
       {frame(0x82, "123456789"), 1009},
       {frame(0x02, "12345") + frame(0x80, "6789"), 1009},
       {"\x82\xff\0\0\0\1\0\0\0\0\0\0\0\0x"s, 1009},
-      {frame(0x88, "\x0f\xa0"), 4000},
+      {frame(0x88, "\x0f\xa0 été à Köln, 再见"), 4000},
   };
   for (const auto& offence : offences) {
     CAPTURE(&offence - offences.data());
