@@ -101,7 +101,7 @@ void ring::enter(unsigned least) {
 void ring::take_completions() {
   unsigned head = 0;
   unsigned count = 0;
-  const io_uring_cqe* entry = nullptr;
+  io_uring_cqe* entry = nullptr;
   io_uring_for_each_cqe(&ring_, head, entry) {
     taken_.push_back({entry->user_data, entry->res, entry->flags});
     ++count;
