@@ -11,8 +11,8 @@ using detail::task_base;
 
 void detail::rename_running_task(std::source_location coroutine) {
   scheduler& home = scheduler::current();
-  const task_origin*& origin = home.running()->origin;
-  origin = &home.intern(coroutine, origin->spawned_at.line() != 0 ? origin->spawned_at : coroutine);
+  const std::source_location spawned_at = home.running()->origin->spawned_at;
+  home.set_running_origin(home.intern(coroutine, spawned_at.line() != 0 ? spawned_at : coroutine));
 }
 
 /// Groups that outlive the coroutine that made them pass to its caller, if it has one.

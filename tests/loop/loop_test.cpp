@@ -54,6 +54,14 @@ TEST_CASE("a task that holds the loop is named, but not every time") {
   CHECK(contains(printed, "hog (spawned at loop_test.cpp:"));
 }
 
+TEST_CASE("a main task that is slow in its first step is named too") {
+  const auto slow_start = []() -> task<> {
+    hold_the_loop(200ms);
+    co_await yield();
+  };
+  CHECK(contains(stderr_of([&] { simulate(slow_start); }), "(defined at loop_test.cpp:"));
+}
+
 TEST_CASE("a signal is kept until awaited, reaches every set, and is handed back afterwards") {
   on_real_drivers([]() -> task<> {
     {

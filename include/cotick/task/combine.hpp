@@ -53,7 +53,7 @@ class branches {
     scheduler& home = scheduler::current();
     std::source_location name = home.running()->origin->coroutine;
     if constexpr (is_task<Wait>) name = wait.location();
-    home.running()->origin = &home.intern(name, waiting_->origin->spawned_at);
+    home.set_running_origin(home.intern(name, waiting_->origin->spawned_at));
     try {
       if constexpr (std::is_void_v<awaited_t<Wait>>) {
         co_await awaiter_of(std::move(wait));

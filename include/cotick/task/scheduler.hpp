@@ -103,6 +103,7 @@ class scheduler : immovable {
 
   void report(const std::exception_ptr& error) noexcept;
   void set_error_hook(error_hook hook) { error_hook_ = std::move(hook); }
+  void set_running_origin(const task_origin& origin) noexcept { last_origin_ = running_->origin = &origin; }
   const task_origin& intern(std::source_location coroutine, std::source_location spawned_at);
 
   std::uint64_t errors_reported() const noexcept { return errors_reported_; }
