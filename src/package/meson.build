@@ -13,10 +13,11 @@ install_subdir('../../include/cotick',
 import('pkgconfig').generate(cotick_lib, description: 'A C++20 coroutine scheduler for game servers')
 
 cmake_dir = get_option('libdir') / 'cmake' / 'cotick'
-import('cmake').write_basic_package_version_file(
-  name: 'cotick',
-  version: meson.project_version(),
-  compatibility: 'SameMinorVersion',
+# Written out, because Meson's own helper would make every build need CMake.
+configure_file(
+  input: 'cotickConfigVersion.cmake.in',
+  output: 'cotickConfigVersion.cmake',
+  configuration: {'VERSION': meson.project_version()},
   install_dir: cmake_dir,
 )
 install_data('cotickConfig.cmake', install_dir: cmake_dir)
