@@ -6,6 +6,7 @@ unit_sources = files(
   'main.cpp',
   'support.cpp',
   'base/base_test.cpp',
+  'wheel/slot_test.cpp',
   'wheel/wheel_test.cpp',
   'task/cancel_test.cpp',
   'task/misuse_test.cpp',

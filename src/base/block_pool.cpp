@@ -1,5 +1,6 @@
 #include <cotick/base/block_pool.hpp>
 
+#include <linux/mman.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -15,22 +16,26 @@ namespace cotick::detail {
 namespace {
 
 constexpr std::size_t run_size = std::size_t{16} << 10;
-constexpr std::size_t small_slab_size = std::size_t{256} << 10;
-constexpr std::size_t huge_page_size = std::size_t{2} << 20;
+constexpr std::size_t slab_size = std::size_t{2} << 20;  // One huge page.
 
-std::byte* map_slab(std::size_t size) {
-  const bool huge = size == huge_page_size;
-  std::size_t space = huge ? 2 * size : size;  // Room to align. What is never touched costs no memory.
+/// A huge page is resident as a whole, which a small program would notice. These many become huge only once full.
+constexpr std::size_t gradual_slabs = 3;
+
+std::byte* map_slab(int advice) {
+  std::size_t space = 2 * slab_size;  // Room to align.
   void* slab = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (slab == MAP_FAILED) throw std::bad_alloc();
-  if (huge) {
-    std::byte* const mapped = static_cast<std::byte*>(slab);
-    std::byte* const aligned = static_cast<std::byte*>(std::align(huge_page_size, size, slab, space));
-    if (aligned != mapped) munmap(mapped, static_cast<std::size_t>(aligned - mapped));
-    munmap(aligned + size, space - size);
-    madvise(aligned, size, MADV_HUGEPAGE);
-  }
-  return static_cast<std::byte*>(slab);
+  std::byte* const mapped = static_cast<std::byte*>(slab);
+  std::byte* const aligned = static_cast<std::byte*>(std::align(slab_size, slab_size, slab, space));
+  if (aligned != mapped) munmap(mapped, static_cast<std::size_t>(aligned - mapped));
+  munmap(aligned + slab_size, space - slab_size);
+  madvise(aligned, slab_size, advice);
+  return aligned;
+}
+
+void make_huge(std::byte* slab) noexcept {
+  madvise(slab, slab_size, MADV_HUGEPAGE);
+  madvise(slab, slab_size, MADV_COLLAPSE);
 }
 
 std::align_val_t alignment_of(std::size_t size) noexcept {
@@ -81,11 +86,10 @@ bool block_pool::serves(std::size_t size) noexcept {
 
 void block_pool::refill(std::size_t size) {
   if (local.slab_rest_size == 0) {
-    // A huge page is resident as a whole, which a small program would notice.
-    const std::size_t slab_size = local.mapped_size < 3 * huge_page_size ? small_slab_size : huge_page_size;
-    local.slab_rest = map_slab(slab_size);
+    if (local.slabs != 0 && local.slabs <= gradual_slabs) make_huge(local.slab_rest - slab_size);
+    local.slab_rest = map_slab(local.slabs < gradual_slabs ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     local.slab_rest_size = slab_size;
-    local.mapped_size += slab_size;
+    ++local.slabs;
   }
   const std::size_t block_size = (size_class(size) + 1) * granule;
   for (std::size_t index = run_size / block_size; index-- > 0;) push(local.slab_rest + index * block_size, size);

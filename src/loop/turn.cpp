@@ -125,14 +125,13 @@ void loop::run_ready() {
 void loop::run_expired() {
   slice_over_ = false;
   expiry_cut_short_ = false;
-  std::size_t fired = 0;
-  while (wheel_node* const due = wheel_.pop_due(horizon_)) {
-    // For a busy tick, one more system call costs less than a reading of the clock for each wake.
-    if (fired == 0 && wheel_.due_count() >= busy_tick) driver_->set_timeout_early(start_of(now_ + 1));
+  wheel_node* due = wheel_.pop_due(horizon_);
+  // For a busy tick, one more system call costs less than a reading of the clock for each wake.
+  if (wheel_.due_count() >= busy_tick) driver_->set_timeout_early(start_of(now_ + 1));
+  for (std::size_t fired = 1; due != nullptr; due = wheel_.pop_due(horizon_), ++fired) {
     ++counters.wakes;
     step(static_cast<job&>(*due));
-    ++fired;
-    if (fired == most_expiries || (slice_over_ && fired >= least_expiries)) {
+    if (fired == most_expiries || (slice_over_ && fired >= least_expiries)) [[unlikely]] {
       stay_awake_ = expiry_cut_short_ = true;  // Sockets get a turn, then the rest follows.
       return;
     }
@@ -140,7 +139,7 @@ void loop::run_expired() {
 }
 
 inline void loop::step(job& next) {
-  if (next.is_task) {
+  if (next.is_task) [[likely]] {
     resume(static_cast<task_base&>(next));
   } else {
     last_origin_ = nullptr;
@@ -148,11 +147,17 @@ inline void loop::step(job& next) {
   }
   // One look at the clock a step serves `now`, the budgets and the warning. A task that went to sleep has just taken
   // it.
+  if (driver_->is_quiet()) [[likely]]
+    return;
   if (!std::exchange(clock_just_read_, false)) now();
   if (step_began_) [[unlikely]] {
     judge_step(*step_began_);
     step_began_.reset();
   }
+}
+
+void loop::sleep_ticks_slowly(task_base& sleeper, std::int64_t count) {
+  sleep_until(sleeper, ticks_after(now(), count));
 }
 
 void loop::note_coarse_clock(nanoseconds reading) noexcept {

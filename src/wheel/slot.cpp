@@ -1,65 +1,80 @@
 #include <cotick/wheel/slot.hpp>
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 namespace cotick::detail {
 
 std::size_t slot::bytes_held() const noexcept {
+  if (empty()) return 0;
   std::size_t bytes = 0;
-  for (const chunk* each = head_; each != nullptr; each = each->next) bytes += sizeof(chunk);
+  for (const chunk* each = &chunk_of(front_); each != nullptr; each = each->next) bytes += sizeof(chunk);
   return bytes;
 }
 
+std::span<slot::entry> slot::used_part(chunk& part) const noexcept {
+  return {part.previous != nullptr ? part.begin() : front_, part.next != nullptr ? part.end() : back_};
+}
+
 void slot::warm_up() const noexcept {
-  if (head_ == nullptr) return;
-  prefetch_whole(head_->next);
-  const unsigned end = std::min(end_of(*head_), head_->begin + prefetch_distance);
-  for (unsigned index = head_->begin; index < end; ++index) prefetch(head_->entries[index]);
+  if (empty()) return;
+  chunk& first = chunk_of(front_);
+  const std::span<entry> entries = used_part(first);
+  for (const wheel_node* node : entries.first(std::min(entries.size(), prefetch_distance))) prefetch(node);
+  prefetch_start(first.next);
 }
 
-void slot::prefetch_whole(const chunk* upcoming) noexcept {
+/// The processor follows on by itself.
+void slot::prefetch_start(const chunk* upcoming) noexcept {
+  constexpr std::size_t lines = 4;
   if (upcoming == nullptr) return;
-  for (std::size_t offset = 0; offset < sizeof(chunk); offset += cache_line) {
-    prefetch_line(reinterpret_cast<std::uintptr_t>(upcoming) + offset);
-  }
-}
-
-slot::chunk& slot::chunk_of(wheel_node** entry) noexcept {
-  return *reinterpret_cast<chunk*>(reinterpret_cast<std::uintptr_t>(entry) & ~(sizeof(chunk) - 1));
+  for (std::size_t line = 0; line < lines; ++line) prefetch_line(address_of(upcoming) + line * cache_line);
 }
 
 void slot::grow() {
-  chunk* const last = cursor_ != nullptr ? &chunk_of(cursor_ - 1) : nullptr;
+  chunk* const last = back_ != nullptr ? &chunk_of(back_ - 1) : nullptr;
   auto* const added = new (block_pool::allocate(sizeof(chunk))) chunk(*this, last);
-  (last != nullptr ? last->next : head_) = added;
-  cursor_ = added->entries.data();
+  back_ = added->begin();
+  if (last != nullptr) {
+    last->next = added;
+  } else {
+    front_ = back_;
+  }
+}
+
+/// After the front has moved on by one, takes it to the next live entry.
+void slot::find_front() noexcept {
+  if (chunk& left_behind = chunk_of(front_ - 1); live_in(left_behind) == 0) release(left_behind);
+  if (empty()) return;
+  for (chunk& first = chunk_of(front_); *front_ == nullptr; ++front_) --first.holes;
 }
 
 void slot::release(chunk& spent) noexcept {
   chunk* const previous = spent.previous;
-  (previous != nullptr ? previous->next : head_) = spent.next;
-  if (spent.next != nullptr) {
-    spent.next->previous = previous;
-    if (previous == nullptr) prefetch_whole(spent.next->next);
+  chunk* const next = spent.next;
+  if (next != nullptr) {
+    next->previous = previous;
   } else {
-    cursor_ = previous != nullptr ? previous->entries.data() + std::exchange(previous->end, chunk::capacity) : nullptr;
+    back_ = previous != nullptr ? previous->end() : nullptr;
+  }
+  if (previous != nullptr) {
+    previous->next = next;
+  } else if (next != nullptr) {
+    front_ = next->begin();
+    prefetch_start(next->next);
   }
   block_pool::release(&spent, sizeof(chunk));
 }
 
 void slot::erase(wheel_node& node) noexcept {
-  wheel_node** const entry = std::exchange(node.entry_, nullptr);
-  *entry = nullptr;
-  chunk& holder = chunk_of(entry);
+  chunk& holder = chunk_of(node.entry_);
   slot& owner = *holder.owner;
+  if (node.entry_ == owner.front_) return void(owner.pop());
+  *std::exchange(node.entry_, nullptr) = nullptr;
   --owner.size_;
-  ++holder.vacated;
+  ++holder.holes;
 
-  const auto is_sparse = [&owner](const chunk* part) {
-    return part != nullptr && owner.live_in(*part) <= chunk::sparse;
-  };
+  const auto is_sparse = [&owner](chunk* part) { return part != nullptr && owner.live_in(*part) <= chunk::sparse; };
   if (owner.live_in(holder) == 0) return owner.release(holder);
   if (!is_sparse(&holder)) return;
   if (is_sparse(holder.previous)) return owner.merge(*holder.previous, holder);
@@ -67,17 +82,20 @@ void slot::erase(wheel_node& node) noexcept {
 }
 
 void slot::merge(chunk& first, chunk& second) noexcept {
-  const auto used = [this](chunk& part) { return std::span(part.entries).first(end_of(part)).subspan(part.begin); };
-  const std::array parts{used(first), used(second)};
-  first.begin = first.end = first.vacated = 0;
-  for (const auto part : parts) {
+  entry* place = first.begin();
+  for (const std::span<entry> part : {used_part(first), used_part(second)}) {
     for (wheel_node* node : part) {
       if (node == nullptr) continue;
-      node->entry_ = &first.entries[first.end++];
-      *node->entry_ = node;
+      node->entry_ = place;
+      *place++ = node;
     }
   }
   release(second);
+  if (first.previous == nullptr) front_ = first.begin();
+  if (first.next == nullptr) back_ = place;
+  const std::span<entry> rest(place, first.next != nullptr ? first.end() : place);
+  std::ranges::fill(rest, nullptr);
+  first.holes = rest.size();
 }
 
 }  // namespace cotick::detail

@@ -2,13 +2,25 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 
 namespace cotick {
 
-void timing_wheel::add_far_node(wheel_node& node, std::int64_t deadline) {
+inline void timing_wheel::file(wheel_node& node, std::int64_t deadline, unsigned level) {
+  const std::size_t at = position(level, deadline >> shift(level));
+  if (slots_[at].empty()) occupied_[at / word_bits] |= std::uint64_t{1} << at % word_bits;
+  slots_[at].push(node, deadline);
+}
+
+void timing_wheel::add_node_slowly(wheel_node& node, std::int64_t deadline) {
+  node.cancel();
   deadline = std::max(deadline, time_);
-  file(node, deadline, level_for(deadline));
+  file(node, deadline, is_near(deadline) ? 0 : level_for(deadline));
+}
+
+/// Goes on to the first tick whose slot holds nodes. Returns false if it reaches `until` without finding one.
+bool timing_wheel::advance(std::int64_t until) {
+  while (present_->empty() && time_ < until) timer_shift(until);
+  return !present_->empty();
 }
 
 void timing_wheel::note_time() noexcept {
@@ -30,9 +42,6 @@ void timing_wheel::timer_shift(std::int64_t until) {
   for (unsigned level = top_level; level > 0; --level) move_list(level);
   note_time();
   present_->warm_up();
-  // A busy tick files nodes all over the near level, which the caches may have lost while the thread slept.
-  if (present_->size() < near_slots) return;
-  for (const detail::slot& each : std::span(slots_).first(near_slots)) each.warm_up_back();
 }
 
 /// Refiles part of the next window's slot one level down: enough to finish by the middle of the present window.

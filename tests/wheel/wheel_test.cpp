@@ -54,7 +54,7 @@ TEST_CASE("arming and cancelling a far timer a hundred million times leaves memo
   wheel.add_node(resident, 1'000'000);
   const std::size_t before = wheel.bytes_held();
   for (int round = sanitized() ? 1'000'000 : 100'000'000; round > 0; --round) wheel.add_node(churning, 1'000'000);
-  CHECK(wheel.bytes_held() <= before + 512);
+  CHECK(wheel.bytes_held() <= before + 1024);
 }
 
 TEST_CASE("memory follows the live timers when most are cancelled in random order") {

@@ -16,7 +16,7 @@ class block_pool {
   /// At half a cache line, no block spans more lines than its size requires.
   static constexpr std::size_t granule = 32;
   static constexpr std::size_t largest_block = 4096;
-  static constexpr std::size_t largest_alignment = 512;
+  static constexpr std::size_t largest_alignment = 1024;
 
   static void* allocate(std::size_t size) {
     if (size > local.largest_pooled) return allocate_slowly(size);
@@ -42,7 +42,7 @@ class block_pool {
     std::array<free_block*, largest_block / granule> free_lists;
     std::byte* slab_rest;
     std::size_t slab_rest_size;
-    std::size_t mapped_size;
+    std::size_t slabs;
   };
 
   class lease;

@@ -14,6 +14,11 @@
 
 namespace cotick::detail {
 
+/// `tick + count`, for a `tick` that is not negative. A sum past the last tick is never reached, instead of wrapping.
+constexpr std::int64_t ticks_after(std::int64_t tick, std::int64_t count) noexcept {
+  return count > timing_wheel::never - tick ? timing_wheel::never : tick + count;
+}
+
 /// Something that holds a descriptor, and that the loop must see closed before it ends.
 class loop_resource : public list_node {
  public:
@@ -88,10 +93,19 @@ class loop : public scheduler {
   }
 
   /// Parks the running task until `deadline`. Call `now` first.
-  void sleep(task_base& sleeper, std::int64_t deadline) {
+  void sleep_until(task_base& sleeper, std::int64_t deadline) {
     sleeper.waits_for = wait_reason::sleep;
+    clock_just_read_ = !driver_->is_quiet();
     schedule(sleeper, deadline);
-    clock_just_read_ = true;
+  }
+
+  /// Parks the running task for `count` ticks. With its only call last, the coroutine has no registers to save.
+  void sleep_ticks(task_base& sleeper, std::int64_t count) {
+    sleeper.waits_for = wait_reason::sleep;
+    std::int64_t deadline = 0;
+    const bool usual = count > 0 && driver_->is_quiet() && !__builtin_add_overflow(now_, count, &deadline);
+    if (!usual || !wheel_.try_add_node(sleeper, deadline)) [[unlikely]]
+      sleep_ticks_slowly(sleeper, count);
   }
 
   /// Runs `flush` once before the next poll, however often it is asked for.
@@ -128,6 +142,7 @@ class loop : public scheduler {
   void run_ready();
   void run_expired();
   void step(job& next);
+  void sleep_ticks_slowly(task_base& sleeper, std::int64_t count);
 
   void note_coarse_clock(nanoseconds reading) noexcept;
   void judge_step(nanoseconds began);

@@ -23,15 +23,6 @@ struct ticks {
   std::int64_t count;
 };
 
-namespace detail {
-
-/// `tick + count`, for a `tick` that is not negative. A sum past the last tick is never reached, instead of wrapping.
-constexpr std::int64_t ticks_after(std::int64_t tick, std::int64_t count) noexcept {
-  return count > loop::never - tick ? loop::never : tick + count;
-}
-
-}  // namespace detail
-
 /// How long to wait: `ticks{n}` or any `std::chrono` duration.
 ///
 /// Ticks count from `now()`. A duration ends on the first tick at or after the precise time plus the duration, so it

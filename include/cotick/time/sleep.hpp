@@ -20,11 +20,13 @@ class [[nodiscard("a sleep does nothing until it is awaited")]] sleep_wait : pub
 
   void await_suspend(task_handle sleeper) const {
     loop& home = loop::current();
-    if constexpr (std::is_same_v<When, at_tick>) {
+    if constexpr (std::is_same_v<When, ticks>) {
+      home.sleep_ticks(*sleeper, when_.count);
+    } else if constexpr (std::is_same_v<When, at_tick>) {
       home.now();
-      home.sleep(*sleeper, when_.tick);
+      home.sleep_until(*sleeper, when_.tick);
     } else {
-      home.sleep(*sleeper, delay(when_).deadline(home));
+      home.sleep_until(*sleeper, when_.deadline(home));
     }
   }
 

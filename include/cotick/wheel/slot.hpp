@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <cotick/base/block_pool.hpp>
 
@@ -42,7 +43,8 @@ namespace detail {
 /// A linked list would reveal each node's address only after the cache miss on the one before. An array shows the
 /// addresses ahead, so the misses overlap.
 ///
-/// Invariants: a cancelled entry is null; every chunk has a live entry; two sparse chunks do not stay neighbours.
+/// Invariants: a cancelled entry is null; the front entry is not; every chunk has a live entry; two sparse chunks do
+/// not stay neighbours.
 class slot {
  public:
   slot() = default;
@@ -54,28 +56,30 @@ class slot {
   std::size_t size() const noexcept { return size_; }
   std::size_t bytes_held() const noexcept;
 
+  /// Whether a `push` needs no new chunk. False for an empty slot.
+  bool has_room() const noexcept { return !is_past_chunk(back_); }
+
   /// `node` must not be pending.
   void push(wheel_node& node, std::int64_t deadline = 0) {
-    if (reinterpret_cast<std::uintptr_t>(cursor_) % sizeof(chunk) == 0) grow();
+    if (!has_room()) grow();
+    entry* const place = back_++;
     node.deadline_ = deadline;
-    node.entry_ = cursor_++;
-    *node.entry_ = &node;
+    node.entry_ = place;
+    *place = &node;
     // Stores that miss wait for their lines one by one, and these would miss often.
-    prefetch_line(reinterpret_cast<std::uintptr_t>(cursor_));
+    prefetch_line(address_of(place + 1));
     ++size_;
   }
 
   /// The slot must not be empty.
   wheel_node& pop() noexcept {
-    chunk& first = *head_;
-    wheel_node* node = nullptr;
-    while (node == nullptr) {
-      prefetch_ahead(first);
-      node = first.entries[first.begin++];
-    }
-    node->entry_ = nullptr;
-    if (--size_ == 0 || ++first.vacated == first.end) release(first);
-    return *node;
+    if (size_ > prefetch_distance) [[likely]]
+      prefetch(*entry_ahead());
+    wheel_node& node = **front_++;
+    node.entry_ = nullptr;
+    if (--size_ == 0 || is_past_chunk(front_) || *front_ == nullptr) [[unlikely]]
+      find_front();
+    return node;
   }
 
   void clear() noexcept {
@@ -85,33 +89,37 @@ class slot {
   /// Starts loading the first nodes, which no earlier `pop` has asked for.
   void warm_up() const noexcept;
 
-  /// Starts loading the place that the next `push` writes to.
-  void warm_up_back() const noexcept {
-    if (cursor_ != nullptr) prefetch_line(reinterpret_cast<std::uintptr_t>(cursor_));
-  }
-
  private:
   friend wheel_node;
 
-  static constexpr unsigned prefetch_distance = 12;
+  using entry = wheel_node*;
+
+  static constexpr std::size_t prefetch_distance = 16;
   static constexpr std::size_t cache_line = 64;
 
   /// Aligned to its size, so that the address of an entry leads to its chunk.
   struct chunk {
-    static constexpr unsigned capacity = 60;
-    static constexpr unsigned sparse = capacity / 4;
+    static constexpr std::size_t capacity = block_pool::largest_alignment / sizeof(void*) - 4;
+    static constexpr std::size_t sparse = capacity / 4;
 
     chunk(slot& holder, chunk* last) noexcept : owner(&holder), previous(last) {}
+
+    entry* begin() noexcept { return entries.data(); }
+    entry* end() noexcept { return entries.data() + capacity; }
 
     slot* owner;
     chunk* previous;
     chunk* next = nullptr;
-    std::uint16_t begin = 0;
-    std::uint16_t end = capacity;  ///< In the last chunk, the slot's cursor stands in for it.
-    std::uint16_t vacated = 0;     ///< Entries that were popped or cancelled.
-    std::array<wheel_node*, capacity> entries;
+    std::size_t holes = 0;  ///< Null entries that the front has yet to pass.
+    std::array<entry, capacity> entries;
   };
   static_assert(sizeof(chunk) == block_pool::largest_alignment);
+
+  static std::uintptr_t address_of(const void* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
+  static bool is_past_chunk(const entry* place) noexcept { return address_of(place) % sizeof(chunk) == 0; }
+  static chunk& chunk_of(const entry* place) noexcept {
+    return *reinterpret_cast<chunk*>(address_of(place) & ~(sizeof(chunk) - 1));
+  }
 
   static void prefetch_line(std::uintptr_t address) noexcept {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
@@ -120,31 +128,32 @@ class slot {
 
   /// A node sits half a line into a coroutine frame, and most frames are two lines long.
   static void prefetch(const wheel_node* node) noexcept {
-    prefetch_line(reinterpret_cast<std::uintptr_t>(node) - cache_line / 2);
-    prefetch_line(reinterpret_cast<std::uintptr_t>(node) + cache_line / 2);
+    prefetch_line(address_of(node) - cache_line / 2);
+    prefetch_line(address_of(node) + cache_line / 2);
   }
 
-  void prefetch_ahead(const chunk& first) const noexcept {
-    if (size_ <= prefetch_distance) return;
-    const unsigned ahead = first.begin + prefetch_distance;
-    // With that many nodes left the entry exists, or after a short chunk at least lies within the next one.
-    prefetch(ahead < first.end ? first.entries[ahead] : first.next->entries[ahead - first.end]);
+  /// It exists if more than `prefetch_distance` nodes are left, because only the last chunk is short.
+  const entry* entry_ahead() const noexcept {
+    chunk& first = chunk_of(front_);
+    const auto left = static_cast<std::size_t>(first.end() - front_);
+    if (left > prefetch_distance) [[likely]]
+      return front_ + prefetch_distance;
+    return first.next->begin() + (prefetch_distance - left);
   }
 
-  unsigned end_of(const chunk& part) const noexcept {
-    return part.next != nullptr ? part.end : static_cast<unsigned>(cursor_ - part.entries.data());
-  }
-  unsigned live_in(const chunk& part) const noexcept { return end_of(part) - part.vacated; }
+  std::span<entry> used_part(chunk& part) const noexcept;
+  std::size_t live_in(chunk& part) const noexcept { return used_part(part).size() - part.holes; }
 
-  static void prefetch_whole(const chunk* upcoming) noexcept;
-  static chunk& chunk_of(wheel_node** entry) noexcept;
+  static void prefetch_start(const chunk* upcoming) noexcept;
   static void erase(wheel_node& node) noexcept;
   void grow();
+  void find_front() noexcept;
   void release(chunk& spent) noexcept;
   void merge(chunk& first, chunk& second) noexcept;
 
-  chunk* head_ = nullptr;
-  wheel_node** cursor_ = nullptr;  // Kept here so that a push reads nothing from a chunk, which is often cold.
+  // Kept here so that a push or a pop reads no header of a chunk, which is often cold.
+  entry* front_ = nullptr;
+  entry* back_ = nullptr;
   std::size_t size_ = 0;
 };
 

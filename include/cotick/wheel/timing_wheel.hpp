@@ -30,10 +30,16 @@ class timing_wheel {
   /// Arms `node`, or arms it anew. Nodes with one deadline come out in the order of these calls. A deadline that has
   /// passed counts as `time()`.
   void add_node(wheel_node& node, std::int64_t deadline) {
-    node.cancel();
-    if (deadline >= time_ && deadline <= last_near_) [[likely]]
-      return file(node, deadline, 0);
-    add_far_node(node, deadline);
+    if (!try_add_node(node, deadline)) add_node_slowly(node, deadline);
+  }
+
+  /// The common case of `add_node`, which calls nothing. In any other it does nothing, and returns false.
+  bool try_add_node(wheel_node& node, std::int64_t deadline) {
+    detail::slot& near = slots_[position(0, deadline)];
+    if (!is_near(deadline) || node.pending() || !near.has_room()) [[unlikely]]
+      return false;
+    near.push(node, deadline);
+    return true;
   }
 
   /// Like `add_node`, but pushing a deadline back is a single store: the node is refiled when its old slot comes due.
@@ -48,16 +54,13 @@ class timing_wheel {
 
   /// Advances toward the tick `until`, and returns the next node due on the way, or null on arrival.
   wheel_node* pop_due(std::int64_t until) {
-    for (;;) {
-      detail::slot& present = *present_;
-      while (!present.empty()) {
-        wheel_node& node = present.pop();
-        if (node.deadline_ <= time_) return &node;
-        add_node(node, node.deadline_);
-      }
-      if (time_ >= until) return nullptr;
-      timer_shift(until);
+    while (!present_->empty() || advance(until)) {
+      wheel_node& node = present_->pop();
+      if (node.deadline_ <= time_) [[likely]]
+        return &node;
+      add_node_slowly(node, node.deadline_);
     }
+    return nullptr;
   }
 
   /// The first tick on which a node may be due or must be refiled, or `never`. No node is due earlier.
@@ -98,6 +101,8 @@ class timing_wheel {
     return first + static_cast<std::size_t>(index) % slots_in(level);
   }
 
+  bool is_near(std::int64_t deadline) const noexcept { return deadline >= time_ && deadline <= last_near_; }
+
   /// A level takes the next window only once that window's coarse slot is empty: newcomers must not overtake it.
   bool fits(unsigned level, std::int64_t deadline) const noexcept {
     const std::int64_t window = deadline >> shift(level + 1);
@@ -105,13 +110,9 @@ class timing_wheel {
     return window - present <= (slots_[position(level + 1, present + 1)].empty() ? 1 : 0);
   }
 
-  void file(wheel_node& node, std::int64_t deadline, unsigned level) {
-    const std::size_t at = position(level, deadline >> shift(level));
-    if (slots_[at].empty()) occupied_[at / word_bits] |= std::uint64_t{1} << at % word_bits;
-    slots_[at].push(node, deadline);
-  }
-
-  void add_far_node(wheel_node& node, std::int64_t deadline);
+  void file(wheel_node& node, std::int64_t deadline, unsigned level);
+  void add_node_slowly(wheel_node& node, std::int64_t deadline);
+  bool advance(std::int64_t until);
   void note_time() noexcept;
   unsigned level_for(std::int64_t deadline) const noexcept;
   void timer_shift(std::int64_t until);
