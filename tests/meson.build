@@ -11,6 +11,7 @@ unit_sources = files(
   'task/cancel_test.cpp',
   'task/misuse_test.cpp',
   'task/task_test.cpp',
+  'io/batch_test.cpp',
   'loop/loop_test.cpp',
   'time/sleep_test.cpp',
   'time/timer_test.cpp',
@@ -50,6 +51,7 @@ endif
 # Unoptimised, the tests compile three times as fast, and show that coroutines need no optimiser to be safe.
 unit_tests = executable('unit_tests', unit_sources,
   dependencies: unit_dependencies,
+  include_directories: '../src',
   cpp_args: [
     '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),

@@ -30,6 +30,9 @@ void check(const uring_options& options) {
   require(options.completion_entries, 2 * most_entries, "completion_entries");
   require(options.receive_buffers, most_entries, "receive_buffers");
   require(options.receive_buffer_size, largest_buffer, "receive_buffer_size");
+  if (options.batch_wait < std::chrono::nanoseconds{0} || options.batch_wait > std::chrono::milliseconds{1}) {
+    throw std::invalid_argument("uring_options::batch_wait must be from 0 to 1 ms");
+  }
   if (!std::has_single_bit(options.receive_buffers)) {
     throw std::invalid_argument("uring_options::receive_buffers must be a power of two");
   }

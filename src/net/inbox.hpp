@@ -19,6 +19,13 @@ class inbox {
     bytes_.append(arrived);
   }
 
+  /// Takes over `arrived` instead of copying it, if nothing is unread and it would not hold much more than a copy.
+  bool try_adopt(byte_buffer& arrived) noexcept {
+    if (size() != 0 || arrived.room() > arrived.size()) return false;
+    replace(std::move(arrived));
+    return true;
+  }
+
   std::string_view take(std::size_t count) noexcept {
     const std::string_view taken = view().substr(0, count);
     bytes_.consume(taken.size());

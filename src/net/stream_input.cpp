@@ -6,12 +6,8 @@ namespace cotick::detail {
 
 void stream_state::on_received(result<std::string_view> bytes) {
   if (bytes && !bytes->empty()) {
-    home_->counters.bytes_received += bytes->size();
-    heard_from_peer_ = true;
     if (!input_end_) store_input(*bytes);
-    notify_reader();
-    limit_input_of_this_turn(bytes->size());
-    return regulate_input();
+    return note_input(bytes->size());
   }
 
   peer_ended_ = true;
@@ -20,6 +16,20 @@ void stream_state::on_received(result<std::string_view> bytes) {
   // A failed send takes the socket's error, after which a reset reads like a clean end.
   end_input(failure_ ? failure_ : filter() != nullptr ? filter()->on_input_end() : errc::end_of_stream);
   stop_if_finished();
+}
+
+void stream_state::on_received_buffer(byte_buffer& bytes) {
+  const std::size_t size = bytes.size();
+  if (input_end_ || filter() != nullptr || !inbox_.try_adopt(bytes)) return on_received(bytes.view());
+  note_input(size);
+}
+
+void stream_state::note_input(std::size_t arrived) {
+  home_->counters.bytes_received += arrived;
+  heard_from_peer_ = true;
+  notify_reader();
+  limit_input_of_this_turn(arrived);
+  regulate_input();
 }
 
 void stream_state::store_input(std::string_view wire) {

@@ -68,18 +68,24 @@ task<result<>> stream_state::flushed() {
 
 void stream_state::flush() {
   if (send_in_flight_ || failure_ || output_shut_) return;
-  if (outbox_.sending.empty()) fill_send_buffer();
+  const bool takes_all = outbox_.sending.empty();
+  if (takes_all) fill_send_buffer();
   if (port_ == nullptr) return;
 
   if (!outbox_.sending.empty()) {
     send_in_flight_ = true;
-    port_->send(outbox_.sending.view());
+    const std::string_view bytes = outbox_.sending.view();
+    takes_all && !is_output_awaited() ? port_->send_unawaited(bytes) : port_->send(bytes);
     arm_watchdog();
   } else if (output_ended_) {
     output_shut_ = true;
     if (!peer_ended_) home_->io().shutdown_output(descriptor_);
     stop_if_finished();
   }
+}
+
+bool stream_state::is_output_awaited() const noexcept {
+  return output_ended_ || !writers.idle() || (rarities_ != nullptr && !rarities_->progress.idle());
 }
 
 /// Filtering as late as this lets a whole turn's messages share one TLS record, and keeps snapshots replaceable.

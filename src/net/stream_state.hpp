@@ -109,6 +109,8 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
 
   void on_connected(std::error_code error) override;
   void on_received(result<std::string_view> bytes) override;
+  void on_received_buffer(byte_buffer& bytes) override;
+
   void on_sent(result<std::size_t> count) override;
   void on_stopped() override;
   void on_stop_requested() override;
@@ -117,6 +119,7 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
 
   void check_single_reader() const noexcept;
   void store_input(std::string_view wire);
+  void note_input(std::size_t arrived);
   void end_input(std::error_code why);
   void notify_reader();
   bool decode_message();
@@ -125,6 +128,7 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
   void regulate_input();
 
   void flush();
+  bool is_output_awaited() const noexcept;
   void fill_send_buffer();
   void arm_watchdog();
   void watch();

@@ -65,6 +65,26 @@ TEST_CASE("a received view stays valid while more arrives, and after the stream 
   });
 }
 
+TEST_CASE("a view of a whole receive buffer stays valid while other sockets reuse the rest") {
+  on_every_driver([]() -> task<> {
+    auto ends = co_await stream_pair();
+    auto others = co_await stream_pair();
+    const std::string first = pattern(12'000, 1);
+    const std::string second = pattern(12'000, 2);
+    ends.client.send(first);
+    const auto kept = co_await ends.server.read_exactly(first.size());
+    ends.client.send(second);
+    for (int round = 0; round < 300; ++round) {
+      others.client.send(second);
+      co_await others.server.read_exactly(second.size());
+    }
+    CHECK((text(kept) == first));
+    ends.server.unread(5);
+    const auto rest = co_await ends.server.read_exactly(5 + second.size());
+    CHECK((text(rest) == first.substr(first.size() - 5) + second));
+  });
+}
+
 TEST_CASE("input that arrived in a stall is handled before overdue timeouts and timers") {
   on_every_driver([]() -> task<> {
     std::vector<two_ends<tcp_stream>> players;
@@ -113,7 +133,8 @@ TEST_CASE("peers that flood sleeping handlers cost bounded memory, and others ar
   on_every_driver([]() -> task<> {
     const std::string flood = pattern(64 << 10);
     std::vector<two_ends<tcp_stream>> flooders;
-    for (int index = 0; index < 20; ++index) flooders.push_back(co_await stream_pair());
+    const std::size_t resident_before = resident_bytes();
+    for (int index = 0; index < 100; ++index) flooders.push_back(co_await stream_pair());
     task_group group;
     for (auto& ends : flooders) {
       group.spawn([&]() -> task<> {
@@ -122,6 +143,7 @@ TEST_CASE("peers that flood sleeping handlers cost bounded memory, and others ar
     }
     co_await sleep_ticks(100);
     CHECK(statistics().bytes_received < flooders.size() * (2560 << 10));
+    if (!sanitized()) CHECK(resident_bytes() < resident_before + (256 << 20));
 
     auto polite = co_await stream_pair();
     polite.client.send("hello");

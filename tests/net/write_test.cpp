@@ -1,3 +1,5 @@
+#include <random>
+
 #include "support.hpp"
 
 TEST_CASE("sends of one turn keep their order and reach the peer together") {
@@ -108,4 +110,40 @@ TEST_CASE("writing to a peer that has gone is an error value, not SIGPIPE") {
     CHECK((written.error() == std::errc::broken_pipe || written.error() == std::errc::connection_reset));
     CHECK(ends.server.error() == written.error());
   });
+}
+
+TEST_CASE("sends that nobody waits for arrive whole, also when the socket takes only a part") {
+  on_every_driver([]() -> task<> {
+    auto ends = co_await stream_pair({}, {.send_buffer = 4096});
+    std::mt19937_64 dice(1);
+    for (int round = 0; round < 12; ++round) {
+      std::string sent;
+      // Nothing is read meanwhile, so the kernel's buffers fill up in some rounds.
+      for (std::uint64_t pieces = 1 + dice() % 12; pieces > 0; --pieces) {
+        const std::string piece = pattern(1 + dice() % (round % 2 == 0 ? 60'000 : 600), dice());
+        ends.server.send(piece);
+        sent += piece;
+        co_await yield();
+      }
+      const auto received = co_await ends.client.read_exactly(sent.size());
+      REQUIRE((text(received) == sent));
+    }
+    co_await until([&] { return ends.server.unsent() == 0; });
+    CHECK(statistics().bytes_sent == statistics().bytes_received);
+  });
+}
+
+TEST_CASE("a flush ends when the kernel has the bytes, without waiting for input or a tick") {
+  on_real_drivers(
+      []() -> task<> {
+        listener door = listen(address::loopback()).value();  // Never accepts, so nothing in this loop receives.
+        auto client = co_await connect(door.local_address());
+        client->send("first");
+        co_await yield();
+        client->send("second");
+        const auto flushed = co_await client->flush();
+        CHECK(flushed.has_value());
+        CHECK(now() == 0);
+      },
+      {.tick = 5s, .shutdown_timeout = 0s});
 }

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include <cotick/base/address.hpp>
+#include <cotick/base/bytes.hpp>
 #include <cotick/base/list.hpp>
 #include <cotick/base/result.hpp>
 #include <cotick/io/options.hpp>
@@ -28,6 +29,8 @@ class io_events {
   virtual void on_connected(std::error_code /*error*/) {}
   /// Empty bytes are the end of input. They are valid during the call only.
   virtual void on_received(result<std::string_view> /*bytes*/) {}
+  /// The same, from a driver that lets the hearer keep the buffer by moving from it. It is not empty.
+  virtual void on_received_buffer(byte_buffer& bytes) { on_received(bytes.view()); }
   virtual void on_sent(result<std::size_t> /*count*/) {}
   virtual void on_ready(direction /*way*/) {}
   /// The last call. The port is gone, and the kernel has let go of the descriptor and of every buffer.
@@ -49,6 +52,8 @@ class io_port {
 
   /// One send at a time. It may take only some of the bytes, which must stay in place until `on_sent`.
   virtual void send(std::string_view bytes) = 0;
+  /// The same when nothing waits for the outcome. If it takes all the bytes, that need not end the next `poll`'s wait.
+  virtual void send_unawaited(std::string_view bytes) { send(bytes); }
 
   /// Reports once that the descriptor is ready.
   virtual void watch(direction way) = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 namespace cotick {
@@ -10,13 +11,16 @@ enum class driver_kind : std::uint8_t {
   epoll,
 };
 
-/// Sizes of the io_uring driver's rings. None limits how much work a loop can do: a full ring only costs a retry.
+/// Settings of the io_uring driver. No size limits how much work a loop can do: a full ring only costs a retry.
 struct uring_options {
   unsigned submission_entries = 1024;
   unsigned completion_entries = 4096;
   /// Buffers that all sockets receive into. A power of two, at most 32,768.
   unsigned receive_buffers = 128;
   unsigned receive_buffer_size = 16 * 1024;
+  /// While many sockets are busy, the loop lets arrivals wait up to this long, so as to wake once for a batch of them.
+  /// It never delays a tick. Zero turns it off, and the most is 1 ms.
+  std::chrono::nanoseconds batch_wait = std::chrono::microseconds{250};
 };
 
 /// Settings of the kernel's socket.

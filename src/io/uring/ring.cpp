@@ -14,21 +14,24 @@
 namespace cotick::detail {
 namespace {
 
-/// Keeps the first lines of the buffers, which are all that small messages touch, out of one cache set.
-constexpr std::size_t buffer_stagger = 64;
-
 [[noreturn]] void refuse(int error) {
   throw std::system_error(system_code(error), error == EINVAL ? "cannot start io_uring (it needs Linux 6.1 or later)"
                                                               : "cannot start io_uring");
+}
+
+void check_enter(int returned) {
+  const int error = -returned;
+  // After these the caller reaps and comes round again.
+  if (error <= 0 || error == EINTR || error == EAGAIN || error == EBUSY || error == ETIME) return;
+  misuse(fmt::format("io_uring_enter failed: {}", system_code(error).message()));
 }
 
 }  // namespace
 
 ring::ring(const uring_options& options, std::function<void()> before_enter)
     : before_enter_(std::move(before_enter)),
-      buffer_count_(options.receive_buffers),
       buffer_size_(options.receive_buffer_size),
-      buffer_stride_(buffer_size_ + buffer_stagger) {
+      buffers_(options.receive_buffers) {
   unsigned completions = options.completion_entries;
   for (;; completions /= 2) {
     io_uring_params parameters{};
@@ -56,26 +59,25 @@ ring::~ring() { io_uring_queue_exit(&ring_); }
 void ring::unmap::operator()(void* memory) const noexcept { munmap(memory, size); }
 
 void ring::provide_buffers() {
-  const std::size_t table_size = buffer_count_ * sizeof(io_uring_buf);
-  const std::size_t size = table_size + buffer_count_ * buffer_stride_;
+  const std::size_t size = buffers_.size() * sizeof(io_uring_buf);
   void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) refuse(errno);
-  buffer_memory_ = {memory, unmap{size}};
-  buffers_ = static_cast<char*>(memory) + table_size;
+  buffer_table_ = {memory, unmap{size}};
 
   io_uring_buf_reg registration{};
   registration.ring_addr = reinterpret_cast<std::uintptr_t>(memory);
-  registration.ring_entries = buffer_count_;
+  registration.ring_entries = static_cast<unsigned>(buffers_.size());
   registration.bgid = buffer_group;
   if (const int error = -io_uring_register_buf_ring(&ring_, &registration, 0)) refuse(error);
-  for (unsigned id = 0; id < buffer_count_; ++id) recycle_buffer(id);
+  for (unsigned id = 0; id < buffers_.size(); ++id) recycle_buffer(id);
 }
 
-void ring::recycle_buffer(unsigned id) noexcept {
+void ring::recycle_buffer(unsigned id) {
+  buffers_[id].clear();
   // Not io_uring_buf_ring_add: compiled as C++, some kernel headers put that table 8 bytes too far.
-  auto* const table = static_cast<io_uring_buf*>(buffer_memory_.get());
-  io_uring_buf& entry = table[buffer_tail_++ & (buffer_count_ - 1)];
-  entry.addr = reinterpret_cast<std::uintptr_t>(buffer_at(id));
+  auto* const table = static_cast<io_uring_buf*>(buffer_table_.get());
+  io_uring_buf& entry = table[buffer_tail_++ & (buffers_.size() - 1)];
+  entry.addr = reinterpret_cast<std::uintptr_t>(buffers_[id].prepare(buffer_size_));
   entry.len = buffer_size_;
   entry.bid = static_cast<std::uint16_t>(id);
   std::atomic_ref(table->resv).store(buffer_tail_, std::memory_order_release);  // The tail overlays this field.
@@ -91,10 +93,13 @@ io_uring_sqe& ring::next_entry() {
 
 void ring::enter(unsigned least) {
   before_enter_();
-  const int error = least == 0 ? -io_uring_submit_and_get_events(&ring_) : -io_uring_submit_and_wait(&ring_, least);
-  // After these three the caller reaps and comes round again.
-  if (error <= 0 || error == EINTR || error == EAGAIN || error == EBUSY) return;
-  misuse(fmt::format("io_uring_enter failed: {}", system_code(error).message()));
+  check_enter(least == 0 ? io_uring_submit_and_get_events(&ring_) : io_uring_submit_and_wait(&ring_, least));
+}
+
+void ring::enter(unsigned least, __kernel_timespec limit) {
+  before_enter_();
+  io_uring_cqe* first = nullptr;
+  check_enter(io_uring_submit_and_wait_timeout(&ring_, &first, least, &limit, nullptr));
 }
 
 /// Copying completions out keeps the kernel's queue free while their handlers submit.

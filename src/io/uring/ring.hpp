@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <cotick/base/bytes.hpp>
 #include <cotick/base/list.hpp>
 #include <cotick/io/options.hpp>
 
@@ -37,6 +38,8 @@ class ring : immovable {
 
   /// Submits what is queued, lets the kernel finish deferred work, and waits for `least` completions or a signal.
   void enter(unsigned least);
+  /// Waits no longer than `limit`.
+  void enter(unsigned least, __kernel_timespec limit);
 
   /// Hands each completion to `handle`, which may queue new entries, and returns their number.
   std::size_t reap(auto handle) {
@@ -53,8 +56,9 @@ class ring : immovable {
   const unsigned* flags() const noexcept { return ring_.sq.kflags; }
 
   std::size_t buffer_size() const noexcept { return buffer_size_; }
-  std::string_view buffer(unsigned id, std::size_t filled) const noexcept { return {buffer_at(id), filled}; }
-  void recycle_buffer(unsigned id) noexcept;
+  /// A buffer that the kernel has filled. The caller may move from it, and must then or else recycle it.
+  byte_buffer& buffer(unsigned id) noexcept { return buffers_[id]; }
+  void recycle_buffer(unsigned id);
 
  private:
   struct unmap {
@@ -64,17 +68,14 @@ class ring : immovable {
 
   void provide_buffers();
   void take_completions();
-  char* buffer_at(unsigned id) const noexcept { return buffers_ + id * buffer_stride_; }
 
   io_uring ring_{};
   std::function<void()> before_enter_;
   std::vector<completion> taken_;
 
-  unsigned buffer_count_;
   unsigned buffer_size_;
-  std::size_t buffer_stride_;
-  std::unique_ptr<void, unmap> buffer_memory_;
-  char* buffers_ = nullptr;
+  std::vector<byte_buffer> buffers_;
+  std::unique_ptr<void, unmap> buffer_table_;
   std::uint16_t buffer_tail_ = 0;
 };
 

@@ -23,12 +23,12 @@ bool clock_is_shifted() {
 class uring_driver final : public kernel_driver {
  public:
   explicit uring_driver(const uring_options& options)
-      : context_{.queues = ring(options, [this] { news_ = &always_news; })} {}
+      : batch_wait_(options.batch_wait), context_{.queues = ring(options, [this] { news_ = &always_news; })} {}
 
   /// The kernel tears a ring down in the background, so requests left in it would hold their sockets open.
   ~uring_driver() override {
     for (retire_ports(); context_.open_ports != 0; retire_ports()) {
-      context_.queues.enter(1);
+      context_.queues.enter(context_.unconfirmed.empty() ? 1 : 0);
       reap();
     }
   }
@@ -47,7 +47,7 @@ class uring_driver final : public kernel_driver {
 
   bool poll(const wait_plan& plan) override {
     if (plan.wake_at && !tick_in_flight_) arm_tick(*plan.wake_at);
-    context_.queues.enter(plan.may_block && !context_.queues.has_completions() ? 1 : 0);
+    plan.may_block && !context_.queues.has_completions() ? wait() : context_.queues.enter(0);
     const bool more = reap();
     if (!more) watch_flags();
     retire_ports();
@@ -67,6 +67,20 @@ class uring_driver final : public kernel_driver {
   /// Recent kernels finish only about 20 deferred requests in a call, so after this many there may be more.
   static constexpr std::size_t full_batch = 16;
 
+  /// Waking costs about as much as receiving two messages, so a busy loop first waits a moment for a batch.
+  void wait() {
+    if (const unsigned batch = context_.forecast.batch_at(coarse_clock()); batch > 1) wait_for_batch(batch);
+    if (!context_.queues.has_completions()) context_.queues.enter(1);
+  }
+
+  void wait_for_batch(unsigned batch) {
+    ring& queues = context_.queues;
+    if (queues.unsubmitted() != 0) queues.enter(0);  // The limit would not count the time that sending takes.
+    // The tick's completion would be just one of the batch.
+    const nanoseconds limit = tick_in_flight_ ? std::min(batch_wait_, tick_time_ - clock()) : batch_wait_;
+    if (limit > nanoseconds{0}) queues.enter(batch, to_timespec<__kernel_timespec>(limit));
+  }
+
   /// With the tick's timeout in the kernel and nothing left over there, its expiry is sure to raise the flag.
   void watch_flags() noexcept {
     const ring& queues = context_.queues;
@@ -85,6 +99,7 @@ class uring_driver final : public kernel_driver {
 
   /// Returns whether more input may be waiting in the kernel.
   bool reap() {
+    const bool failures_are_in = context_.queues.unsubmitted() == 0 && !context_.queues.overflowed();
     const std::size_t count = context_.queues.reap([this](const ring::completion& done) {
       if (done.user_data == tick_tag) {
         tick_in_flight_ = false;
@@ -93,13 +108,16 @@ class uring_driver final : public kernel_driver {
         uring_port::dispatch(done);
       }
     });
-    return std::exchange(context_.input_restarted, false) || count >= full_batch || context_.queues.overflowed();
+    while (failures_are_in && !context_.unconfirmed.empty()) context_.unconfirmed.front()->confirm_send();
+    return std::exchange(context_.input_restarted, false) || count >= full_batch || context_.queues.overflowed() ||
+           !context_.unconfirmed.empty();
   }
 
   void retire_ports() {
     while (uring_port* port = context_.stopped.pop_front()) port->retire();
   }
 
+  nanoseconds batch_wait_;
   __kernel_timespec tick_timeout_{};
   nanoseconds tick_time_{};
   bool tick_in_flight_ = false;

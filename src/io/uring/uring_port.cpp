@@ -8,6 +8,12 @@
 #include <limits>
 
 namespace cotick::detail {
+namespace {
+
+/// A larger one would gain little, and is likely to fall short.
+constexpr std::size_t largest_unawaited_send = std::size_t{64} << 10;
+
+}  // namespace
 
 uring_port::uring_port(uring_context& context, int descriptor, io_events& events) noexcept
     : context_(context), events_(&events), descriptor_(descriptor) {
@@ -64,10 +70,22 @@ void uring_port::connect(const address& remote) {
         [this](io_uring_sqe* entry) { io_uring_prep_connect(entry, descriptor_, remote_->data(), remote_->size); });
 }
 
-void uring_port::send(std::string_view bytes) {
+void uring_port::issue_send(std::string_view bytes, int message_flags, std::uint8_t entry_flags) {
   const std::size_t size = std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max());
-  issue(request::send,
-        [&](io_uring_sqe* entry) { io_uring_prep_send(entry, descriptor_, bytes.data(), size, MSG_NOSIGNAL); });
+  send_size_ = static_cast<int>(size);
+  issue(request::send, [&](io_uring_sqe* entry) {
+    io_uring_prep_send(entry, descriptor_, bytes.data(), size, message_flags | MSG_NOSIGNAL);
+    entry->flags |= entry_flags;
+  });
+}
+
+void uring_port::send(std::string_view bytes) { issue_send(bytes, 0, 0); }
+
+/// MSG_DONTWAIT ends the send within the call that submits it, and MSG_WAITALL makes a short one count as failed.
+void uring_port::send_unawaited(std::string_view bytes) {
+  if (bytes.size() > largest_unawaited_send) return send(bytes);
+  issue_send(bytes, MSG_DONTWAIT | MSG_WAITALL, IOSQE_CQE_SKIP_SUCCESS);
+  context_.unconfirmed.push_back(*this);
 }
 
 void uring_port::watch(direction way) {
@@ -106,6 +124,8 @@ void uring_port::complete(request kind, const ring::completion& done) {
     in_flight_ &= ~bit(kind);
     cancelled_ &= ~bit(kind);
   }
+
+  if (kind == request::send) unlink();
 
   const std::error_code error = done.result < 0 ? system_code(-done.result) : std::error_code{};
   if (kind == request::accept) {
@@ -149,7 +169,10 @@ void uring_port::complete_receive(const ring::completion& done) {
   if (done.result > 0) {
     const auto size = static_cast<std::size_t>(done.result);
     if (size < context_.queues.buffer_size() && (done.flags & IORING_CQE_F_SOCK_NONEMPTY) == 0) flooding_ = false;
-    events_->on_received(context_.queues.buffer(buffer, size));
+    context_.forecast.note_input(counted_);
+    byte_buffer& bytes = context_.queues.buffer(buffer);
+    bytes.commit(size);
+    events_->on_received_buffer(bytes);
   } else if (done.result != -ENOBUFS && done.result != -ECANCELED) {
     input_wanted_ = false;
     events_->on_received(done.result == 0 ? result<std::string_view>(std::string_view{}) : system_code(-done.result));

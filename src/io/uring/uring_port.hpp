@@ -6,6 +6,7 @@
 #include <cotick/io/driver.hpp>
 
 #include "base/socket_address.hpp"
+#include "io/uring/batch_forecast.hpp"
 #include "io/uring/ring.hpp"
 
 namespace cotick::detail {
@@ -15,7 +16,9 @@ class uring_port;
 /// What the ports of one ring share.
 struct uring_context {
   ring queues;
-  list<uring_port> stopped{};  ///< Ports with nothing in flight, whose `on_stopped` is due.
+  list<uring_port> unconfirmed{};  ///< Ports with a send that posts a completion only if it falls short.
+  list<uring_port> stopped{};      ///< Ports with nothing in flight, whose `on_stopped` is due.
+  batch_forecast forecast{};
   std::size_t open_ports = 0;
   bool input_restarted = false;  ///< A receive ended early, so input may be waiting behind it.
 };
@@ -28,6 +31,9 @@ class uring_port final : public io_port, public list_node, public pooled {
 
   static void dispatch(const ring::completion& done);
 
+  /// For a port from `uring_context::unconfirmed`, once the kernel's silence has shown that its send succeeded.
+  void confirm_send() { complete(request::send, {.user_data = 0, .result = send_size_, .flags = 0}); }
+
   /// Tells the owner of a port from `uring_context::stopped`, and deletes the port.
   void retire();
 
@@ -36,6 +42,7 @@ class uring_port final : public io_port, public list_node, public pooled {
   void pause_input() override;
   void connect(const address& remote) override;
   void send(std::string_view bytes) override;
+  void send_unawaited(std::string_view bytes) override;
   void watch(direction way) override;
   void stop() override;
   void abandon() override;
@@ -49,6 +56,7 @@ class uring_port final : public io_port, public list_node, public pooled {
   std::uint64_t tag(request kind) const noexcept;
 
   void issue(request kind, auto prepare);
+  void issue_send(std::string_view bytes, int message_flags, std::uint8_t entry_flags);
   void cancel(request kind);
   void start_input(request kind);
   void arm_input();
@@ -60,8 +68,10 @@ class uring_port final : public io_port, public list_node, public pooled {
   io_events* events_;  // Null once abandoned.
   std::unique_ptr<socket_address> remote_;
   int descriptor_;
+  int send_size_ = 0;
   unsigned in_flight_ = 0;
   unsigned cancelled_ = 0;
+  batch_forecast::mark counted_ = 0;
   request input_kind_ = request::receive;
   bool input_wanted_ = false;
   bool flooding_ = false;
