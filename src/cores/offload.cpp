@@ -28,13 +28,11 @@ class thread_pool final : public destination {
   }
 
   std::error_code try_send(message& sent) override {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (queue_.size() >= offload_queue_capacity) return errc::queue_full;
-      if (queue_.size() >= idle_ && threads_.size() < offload_threads) threads_.emplace_back(&thread_pool::work, this);
-      queue_.push_back(&sent);
-    }
-    work_or_end_.notify_one();
+    std::unique_lock lock(mutex_);
+    if (queue_.size() >= offload_queue_capacity) return errc::queue_full;
+    if (queue_.size() >= idle_ && threads_.size() < offload_threads) threads_.emplace_back(&thread_pool::work, this);
+    queue_.push_back(&sent);
+    wake_one_if_needed(std::move(lock));
     return {};
   }
 
@@ -54,18 +52,28 @@ class thread_pool final : public destination {
   message* take() {
     std::unique_lock lock(mutex_);
     ++idle_;
-    work_or_end_.wait(lock, [this] { return ending_ || !queue_.empty(); });
+    for (; !ending_ && queue_.empty(); waking_ = false) work_or_end_.wait(lock);
     --idle_;
     if (queue_.empty()) return nullptr;
     message* const next = queue_.front();
     queue_.pop_front();
+    wake_one_if_needed(std::move(lock));
     return next;
+  }
+
+  /// Threads wake one at a time, each the next before it starts its call. A burst of short calls then costs few
+  /// wake-ups, and no call waits behind one that blocks.
+  void wake_one_if_needed(std::unique_lock<std::mutex> lock) {
+    if (queue_.empty() || idle_ == 0 || std::exchange(waking_, true)) return;
+    lock.unlock();
+    work_or_end_.notify_one();
   }
 
   std::mutex mutex_;
   std::condition_variable work_or_end_;
   std::deque<message*> queue_;
   std::size_t idle_ = 0;
+  bool waking_ = false;
   bool ending_ = false;
   std::vector<std::jthread> threads_;
 };

@@ -1,6 +1,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <latch>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -216,6 +217,20 @@ TEST_CASE("offload runs blocking calls side by side while the loop goes on") {
     const auto cancelled =
         co_await within(ticks{0}, offload([] { return std::this_thread::sleep_for(50ms), pattern(99); }));
     CHECK(cancelled.error() == errc::timed_out);
+  });
+}
+
+TEST_CASE("a burst of blocking calls wakes every idle thread of the pool") {
+  on_real_drivers([]() -> task<> {
+    for (int round = 0; round < 50; ++round) {
+      std::latch everyone(offload_threads);
+      std::vector<task<>> calls;
+      while (calls.size() < offload_threads) {
+        calls.push_back(offload([](std::latch* meeting) { meeting->arrive_and_wait(); }, vouch(&everyone)));
+      }
+      const auto met = co_await within(10s, all(std::move(calls)));
+      REQUIRE(met.has_value());
+    }
   });
 }
 
