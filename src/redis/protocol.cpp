@@ -5,24 +5,21 @@
 #include <charconv>
 #include <new>
 
+#include "base/error_category.hpp"
+
 namespace cotick::redis {
 namespace {
 
-class category final : public std::error_category {
- public:
-  const char* name() const noexcept override { return "cotick.redis"; }
-
-  std::string message(int code) const override {
-    switch (static_cast<errc>(code)) {
-      case errc::command_failed: return "Redis answered with an error";
-      case errc::connection_lost: return "the connection to Redis was lost; the command may have run";
-      case errc::login_refused: return "Redis refused the password or the database";
-      case errc::bad_reply: return "the server does not speak the Redis protocol";
-      case errc::not_one_reply: return "this command does not have exactly one reply; for channels use a subscriber";
-    }
-    return "unknown error";
+std::string describe_error(int code) {
+  switch (static_cast<errc>(code)) {
+    case errc::command_failed: return "Redis answered with an error";
+    case errc::connection_lost: return "the connection to Redis was lost; the command may have run";
+    case errc::login_refused: return "Redis refused the password or the database";
+    case errc::bad_reply: return "the server does not speak the Redis protocol";
+    case errc::not_one_reply: return "this command does not have exactly one reply; for channels use a subscriber";
   }
-};
+  return "unknown error";
+}
 
 /// The reader calls back for each value, parents first. Elements are added as they arrive, so a claimed count costs
 /// no memory; an array grows only when none of its elements is still being filled.
@@ -57,7 +54,7 @@ redisReplyObjectFunctions make_builders() noexcept {
 }  // namespace
 
 std::error_code make_error_code(errc code) noexcept {
-  static const category instance;
+  static const cotick::detail::error_category instance("cotick.redis", describe_error);
   return {static_cast<int>(code), instance};
 }
 

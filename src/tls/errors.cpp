@@ -6,21 +6,10 @@
 
 #include <cotick/tls/tls.hpp>
 
+#include "base/error_category.hpp"
+
 namespace cotick::tls {
 namespace {
-
-class category final : public std::error_category {
- public:
-  using describer = std::string (*)(int);
-
-  category(const char* label, describer describe) noexcept : name_(label), describe_(describe) {}
-  const char* name() const noexcept override { return name_; }
-  std::string message(int code) const override { return describe_(code); }
-
- private:
-  const char* name_;
-  describer describe_;
-};
 
 std::string describe_own(int code) {
   return static_cast<errc>(code) == errc::not_tls ? "the peer does not speak TLS"
@@ -39,13 +28,13 @@ std::string describe_certificate(int code) {
 }  // namespace
 
 std::error_code make_error_code(errc code) noexcept {
-  static const category own("cotick.tls", describe_own);
+  static const detail::error_category own("cotick.tls", describe_own);
   return {static_cast<int>(code), own};
 }
 
 std::error_code take_error(const SSL* session) noexcept {
-  static const category openssl("openssl", describe_openssl);
-  static const category certificate("x509", describe_certificate);
+  static const detail::error_category openssl("openssl", describe_openssl);
+  static const detail::error_category certificate("x509", describe_certificate);
 
   const unsigned long first = ERR_get_error();
   ERR_clear_error();

@@ -10,6 +10,8 @@
 #include "websocket/frames.hpp"
 #include "websocket/http.hpp"
 
+#include "base/error_category.hpp"
+
 namespace cotick::websocket {
 namespace {
 
@@ -17,21 +19,16 @@ constexpr std::size_t key_bytes = 16;
 constexpr std::size_t key_length = 24;
 constexpr const char* version = "13";
 
-class category final : public std::error_category {
- public:
-  const char* name() const noexcept override { return "cotick.websocket"; }
-
-  std::string message(int code) const override {
-    switch (static_cast<errc>(code)) {
-      case errc::plain_http: return "a plain HTTP request, not a WebSocket";
-      case errc::bad_handshake: return "not a valid WebSocket handshake";
-      case errc::headers_too_large: return "the HTTP headers are too large";
-      case errc::foreign_origin: return "the page's origin is not allowed";
-      case errc::refused: return "the server refused the WebSocket";
-    }
-    return "unknown error";
+std::string describe_error(int code) {
+  switch (static_cast<errc>(code)) {
+    case errc::plain_http: return "a plain HTTP request, not a WebSocket";
+    case errc::bad_handshake: return "not a valid WebSocket handshake";
+    case errc::headers_too_large: return "the HTTP headers are too large";
+    case errc::foreign_origin: return "the page's origin is not allowed";
+    case errc::refused: return "the server refused the WebSocket";
   }
-};
+  return "unknown error";
+}
 
 std::string base64(std::span<const std::uint8_t> bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
@@ -115,7 +112,7 @@ std::optional<std::string> upgrade_request(const std::string& host, const std::s
 }  // namespace
 
 std::error_code make_error_code(errc code) noexcept {
-  static const category instance;
+  static const cotick::detail::error_category instance("cotick.websocket", describe_error);
   return {static_cast<int>(code), instance};
 }
 
