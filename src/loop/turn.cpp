@@ -21,7 +21,8 @@ constexpr std::size_t least_expiries = 64;
 constexpr std::uint64_t input_batch_bytes = std::uint64_t{256} << 10;
 constexpr int most_polls = 2048;
 
-constexpr std::size_t busy_tick = 512;
+/// For this many wakes, one more system call costs less than a reading of the clock for each.
+constexpr std::size_t quiet_run = 256;
 
 constexpr std::chrono::seconds warning_interval{5};
 
@@ -125,12 +126,13 @@ void loop::run_ready() {
 void loop::run_expired() {
   slice_over_ = false;
   expiry_cut_short_ = false;
-  wheel_node* due = wheel_.pop_due(horizon_);
-  // For a busy tick, one more system call costs less than a reading of the clock for each wake.
-  if (wheel_.due_count() >= busy_tick) driver_->set_timeout_early(start_of(now_ + 1));
-  for (std::size_t fired = 1; due != nullptr; due = wheel_.pop_due(horizon_), ++fired) {
+  std::size_t fired = 0;
+  while (wheel_node* const due = wheel_.pop_due(horizon_)) {
+    if (fired % quiet_run == 0 && !driver_->is_quiet() && wheel_.due_count() >= quiet_run) [[unlikely]]
+      driver_->try_to_be_quiet(start_of(now_ + 1));
     ++counters.wakes;
     step(static_cast<job&>(*due));
+    ++fired;
     if (fired == most_expiries || (slice_over_ && fired >= least_expiries)) [[unlikely]] {
       stay_awake_ = expiry_cut_short_ = true;  // Sockets get a turn, then the rest follows.
       return;

@@ -140,6 +140,34 @@ TEST_CASE("a handler that computes and then sleeps still waits") {
       {});
 }
 
+TEST_CASE("a sleeper that computes amid a busy tick and arriving input still sees time move") {
+  on_real_drivers(
+      []() -> task<> {
+        std::array<int, 2> pipe_ends{};
+        REQUIRE(pipe(pipe_ends.data()) == 0);
+        const on_exit_call close_both([&] { std::ranges::for_each(pipe_ends, close); });
+        descriptor_watch watch(pipe_ends[0]);
+        task_group reader;
+        reader.spawn([&]() -> task<> { co_await watch.readable(); });
+        const std::int64_t busy_tick = now() + 5;
+        task_group herd;
+        for (int index = 0; index < 2000; ++index) {
+          herd.spawn([&, index]() -> task<> {
+            co_await sleep_until(busy_tick);
+            if (index == 100) CHECK(write(pipe_ends[1], "x", 1) == 1);
+            if (index != 1000) co_return;
+            const std::int64_t before = now();
+            hold_the_loop(100ms);
+            CHECK(now() >= before + 8);
+          });
+        }
+        co_await herd.join();
+        const auto heard = co_await within(5s, reader.join());
+        CHECK(heard.has_value());
+      },
+      {});
+}
+
 TEST_CASE("tasks that only yield, or only wake each other, do not stop time") {
   on_every_driver([]() -> task<> {
     channel<int> ball(1);

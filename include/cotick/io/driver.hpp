@@ -107,8 +107,8 @@ class driver : immovable {
   /// costs a sixth of a wake, and half of restarting a timer.
   bool is_quiet() const noexcept { return __atomic_load_n(news_, __ATOMIC_RELAXED) == 0; }
 
-  /// Sets the next poll's timeout ahead of that poll, if that lets `is_quiet` hold in the meantime.
-  virtual void set_timeout_early(std::chrono::nanoseconds /*wake_at*/) {}
+  /// Spends a system call, if that may make `is_quiet` hold. `wake_at` is that of the next poll. Reports nothing.
+  virtual void try_to_be_quiet(std::chrono::nanoseconds /*wake_at*/) {}
 
   /// Starts the operations asked for so far. Never waits.
   virtual void submit() = 0;

@@ -49,7 +49,8 @@ class ring : immovable {
     return count;
   }
 
-  bool has_completions() const noexcept { return !taken_.empty() || io_uring_cq_ready(&ring_) != 0; }
+  std::size_t unreaped() const noexcept { return taken_.size() + io_uring_cq_ready(&ring_); }
+  bool has_completions() const noexcept { return unreaped() != 0; }
   bool overflowed() const noexcept { return io_uring_cq_has_overflow(&ring_); }
 
   /// The kernel raises a bit here when a request has finished and awaits the next `enter`, which clears it.

@@ -49,16 +49,18 @@ class uring_driver final : public kernel_driver {
     if (plan.wake_at && !tick_in_flight_) arm_tick(*plan.wake_at);
     plan.may_block && !context_.queues.has_completions() ? wait() : context_.queues.enter(0);
     const bool more = reap();
-    if (!more) watch_flags();
+    if (!more && !context_.queues.has_completions()) watch_flags();
     retire_ports();
     return more;
   }
 
-  void set_timeout_early(nanoseconds wake_at) override {
-    if (tick_in_flight_) return;
-    arm_tick(wake_at);
-    context_.queues.enter(0);
-    watch_flags();
+  /// Lowers the flag by letting the kernel finish its deferred work. The completions wait for the next poll.
+  void try_to_be_quiet(nanoseconds wake_at) override {
+    ring& queues = context_.queues;
+    if (queues.unreaped() >= full_batch) return;
+    if (!tick_in_flight_) arm_tick(wake_at);
+    queues.enter(0);
+    if (queues.unreaped() < full_batch && !queues.overflowed() && clock() < tick_time_) watch_flags();
   }
 
  private:
@@ -83,8 +85,7 @@ class uring_driver final : public kernel_driver {
 
   /// With the tick's timeout in the kernel and nothing left over there, its expiry is sure to raise the flag.
   void watch_flags() noexcept {
-    const ring& queues = context_.queues;
-    if (tick_in_flight_ && queues.unsubmitted() == 0 && !queues.has_completions()) news_ = queues.flags();
+    if (tick_in_flight_ && context_.queues.unsubmitted() == 0) news_ = context_.queues.flags();
   }
 
   void arm_tick(nanoseconds time) {
