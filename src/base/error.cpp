@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/error_category.hpp"
+#include <cotick/base/error_category.hpp>
 
 namespace cotick {
 namespace {

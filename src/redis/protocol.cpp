@@ -5,7 +5,7 @@
 #include <charconv>
 #include <new>
 
-#include "base/error_category.hpp"
+#include <cotick/base/error_category.hpp>
 
 namespace cotick::redis {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <cotick/tls/tls.hpp>
 
-#include "base/error_category.hpp"
+#include <cotick/base/error_category.hpp>
 
 namespace cotick::tls {
 namespace {

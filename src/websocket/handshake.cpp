@@ -10,7 +10,7 @@
 #include "websocket/frames.hpp"
 #include "websocket/http.hpp"
 
-#include "base/error_category.hpp"
+#include <cotick/base/error_category.hpp>
 
 namespace cotick::websocket {
 namespace {
