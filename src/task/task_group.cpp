@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include <cotick/task/dump.hpp>
+
 namespace cotick {
 
 using detail::scheduler;
@@ -29,9 +31,23 @@ void task_group::belong_to_this_task() noexcept {
 }
 
 task_group::~task_group() {
+  if (!empty() && !in_frame) warn_if_owner_was_misjudged();
   cancel();
   set_creator(nullptr);
   if (destroyed_ != nullptr) *destroyed_ = true;
+}
+
+/// The owners of the running task outlast it. If a cancel destroys its group even so, the true owner was unknown.
+void task_group::warn_if_owner_was_misjudged() const noexcept {
+  scheduler::check_thread(home_);
+  if (!home_->cancelling_) return;
+  for (const task_base* user = home_->running(); user != nullptr; user = user->owning_task()) {
+    if (user->owner != this) continue;
+    return detail::warn(
+        fmt::format("{} cancelled the task that holds its group, and now runs on what that task has "
+                    "freed; call belong_to_this_task on the group in the task that holds it",
+                    detail::describe(user->origin)));
+  }
 }
 
 void task_group::set_creator(task_base* creator) noexcept {
@@ -95,7 +111,9 @@ void task_group::cancel() noexcept {
 
   bool destroyed = false;
   bool* const outer_cancel = std::exchange(destroyed_, &destroyed);
+  const bool was_cancelling = std::exchange(home.cancelling_, true);
   while (!destroyed && !empty()) home.cancel(*members_.back());
+  home.cancelling_ = was_cancelling;
   if (!destroyed) {
     destroyed_ = outer_cancel;
   } else if (outer_cancel != nullptr) {

@@ -177,6 +177,25 @@ TEST_CASE("a group on the heap can be given to another task, or to none") {
   });
 }
 
+TEST_CASE("a task that frees its group by cancelling an owner that the group does not know is named") {
+  for (const bool told : {false, true}) {
+    const std::string errors = stderr_of([&] {
+      simulate([&]() -> task<> {
+        task_group sessions;
+        const auto kick = [](task_group& kicked) -> task<> { co_return kicked.cancel(); };
+        const auto session = [&](std::unique_ptr<task_group> effects) -> task<> {
+          if (told) effects->belong_to_this_task();
+          effects->spawn(kick(sessions));
+          co_await forever();
+        };
+        sessions.spawn(session(std::make_unique<task_group>()));
+        co_await sessions.join();
+      });
+    });
+    CHECK(contains(errors, "call belong_to_this_task") == !told);
+  }
+}
+
 TEST_CASE("a destructor may spawn, cancel, or destroy the group during a cancel") {
   simulate([]() -> task<> {
     lines log;

@@ -149,6 +149,7 @@ class scheduler : immovable {
   task_base* next_ = nullptr;
   int fuel_ = 0;
   bool unsettled_ = false;
+  bool cancelling_ = false;  ///< Whether a group's `cancel` is on the call stack.
   slot prompt_;
   std::vector<task_base*> pins_;  ///< Innermost first.
   list<task_group> busy_groups_;

@@ -91,6 +91,7 @@ class task_group : detail::list_node, detail::task_owner {
 
   static void remove(detail::task_base& member) noexcept;
   void set_creator(detail::task_base* creator) noexcept;
+  void warn_if_owner_was_misjudged() const noexcept;
   unsigned member_nesting() const;
 
   detail::list<detail::task_base> members_;
