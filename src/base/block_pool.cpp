@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t run_size = std::size_t{16} << 10;
 constexpr std::size_t slab_size = std::size_t{2} << 20;  // One huge page.
 
-/// A huge page is resident as a whole, which a small program would notice. These many become huge only once full.
+/// A huge page is resident as a whole, which a small program would notice. This many become huge only once full.
 constexpr std::size_t gradual_slabs = 3;
 
 std::byte* map_slab(int advice) {

@@ -147,10 +147,9 @@ inline void loop::step(job& next) {
     last_origin_ = nullptr;
     static_cast<callback_job&>(next).run();
   }
-  // One look at the clock a step serves `now`, the budgets and the warning. A task that went to sleep has just taken
-  // it.
   if (driver_->is_quiet()) [[likely]]
     return;
+  // One look at the clock a step serves `now`, the budgets and the warning. Going to sleep has already taken it.
   if (!std::exchange(clock_just_read_, false)) now();
   if (step_began_) [[unlikely]] {
     judge_step(*step_began_);

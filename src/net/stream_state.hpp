@@ -110,7 +110,6 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
   void on_connected(std::error_code error) override;
   void on_received(result<std::string_view> bytes) override;
   void on_received_buffer(byte_buffer& bytes) override;
-
   void on_sent(result<std::size_t> count) override;
   void on_stopped() override;
   void on_stop_requested() override;

@@ -4,9 +4,8 @@
 
 #include <string>
 
-#include <cotick/tls/tls.hpp>
-
 #include <cotick/base/error_category.hpp>
+#include <cotick/tls/tls.hpp>
 
 namespace cotick::tls {
 namespace {

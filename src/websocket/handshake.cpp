@@ -7,10 +7,10 @@
 
 #include <cotick/time/within.hpp>
 
+#include <cotick/base/error_category.hpp>
+
 #include "websocket/frames.hpp"
 #include "websocket/http.hpp"
-
-#include <cotick/base/error_category.hpp>
 
 namespace cotick::websocket {
 namespace {

@@ -104,7 +104,7 @@ class driver : immovable {
   virtual std::chrono::nanoseconds cpu_time() const noexcept = 0;
 
   /// True only if the driver can tell, without a clock, that the last `wake_at` has not come. Even the coarse clock
-  /// costs a sixth of a wake, and half of restarting a timer.
+  /// would add about half to a wake, or to restarting a timer.
   bool is_quiet() const noexcept { return __atomic_load_n(news_, __ATOMIC_RELAXED) == 0; }
 
   /// Spends a system call, if that may make `is_quiet` hold. `wake_at` is that of the next poll. Reports nothing.

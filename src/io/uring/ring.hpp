@@ -57,7 +57,7 @@ class ring : immovable {
   const unsigned* flags() const noexcept { return ring_.sq.kflags; }
 
   std::size_t buffer_size() const noexcept { return buffer_size_; }
-  /// A buffer that the kernel has filled. The caller may move from it, and must then or else recycle it.
+  /// A buffer that the kernel has filled. The caller may move from it, and must recycle it either way.
   byte_buffer& buffer(unsigned id) noexcept { return buffers_[id]; }
   void recycle_buffer(unsigned id);
 

@@ -100,6 +100,7 @@ class uring_driver final : public kernel_driver {
 
   /// Returns whether more input may be waiting in the kernel.
   bool reap() {
+    // Silence means success only for a send that was submitted, and whose failure cannot be stuck in the overflow.
     const bool failures_are_in = context_.queues.unsubmitted() == 0 && !context_.queues.overflowed();
     const std::size_t count = context_.queues.reap([this](const ring::completion& done) {
       if (done.user_data == tick_tag) {
