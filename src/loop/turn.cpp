@@ -72,10 +72,15 @@ void loop::poll() {
 
 /// Returns whether it left input for the next turn. After a stall it leaves none, since that input goes first.
 bool loop::take_input(const wait_plan& plan) {
+  // Draining a flood makes the turn late by itself. Taken for another stall, that would never end.
+  const bool may_drain = !std::exchange(drained_, false);
   const std::uint64_t enough = counters.bytes_received + input_batch_bytes;
   bool more = driver_->poll(plan);
   for (int round = 0; more && round < most_polls; ++round) {
-    if (counters.bytes_received >= enough && tick_at(driver_->clock()) <= horizon_ + 1) break;
+    if (counters.bytes_received >= enough) {
+      drained_ = may_drain && tick_at(driver_->clock()) > horizon_ + 1;
+      if (!drained_) break;
+    }
     more = driver_->poll({});
   }
   return more;

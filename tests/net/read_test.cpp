@@ -171,3 +171,27 @@ TEST_CASE("a socket that always has data does not hold up ticks") {
     CHECK(statistics().bytes_received > 0);
   });
 }
+
+TEST_CASE("catching up with a flood after a stall is not taken for another stall") {
+  on_real_drivers([]() -> task<> {
+    const std::string flood = pattern(16 << 10);
+    std::vector<two_ends<tcp_stream>> pairs;
+    for (int index = 0; index < 400; ++index) pairs.push_back(co_await stream_pair({}, {.send_buffer = 32 << 10}));
+    task_group sinks;
+    for (auto& ends : pairs) {
+      sinks.spawn([&]() -> task<> {
+        while (const auto bytes = co_await ends.server.read_some()) continue;
+      });
+    }
+    // Each round makes the loop late, with 6 MiB waiting. A turn that does not catch up takes less than half of that.
+    std::vector<bool> caught_up;
+    for (int round = 0; round < 6; ++round) {
+      const std::uint64_t before = statistics().bytes_received;
+      for (auto& ends : pairs) ends.client.send(flood);
+      hold_the_loop(5ms);
+      co_await yield();
+      caught_up.push_back(statistics().bytes_received - before > pairs.size() * flood.size() * 3 / 4);
+    }
+    CHECK(caught_up == std::vector{true, false, true, false, true, false});
+  });
+}

@@ -162,6 +162,7 @@ class loop : public scheduler {
   std::int64_t now_ = 0;
   std::int64_t horizon_ = 0;
   bool expiry_cut_short_ = false;
+  bool drained_ = false;  ///< The last poll went past a batch of input, to catch up after a stall.
   bool reorders_;
   bool clock_just_read_ = false;
   bool slice_over_ = false;                ///< `now` has seen the clock move in this phase of the turn.
