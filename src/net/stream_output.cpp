@@ -68,14 +68,15 @@ task<result<>> stream_state::flushed() {
 
 void stream_state::flush() {
   if (send_in_flight_ || failure_ || output_shut_) return;
-  const bool takes_all = outbox_.sending.empty();
-  if (takes_all) fill_send_buffer();
+  const bool is_remainder = !outbox_.sending.empty();
+  if (!is_remainder) fill_send_buffer();
   if (port_ == nullptr) return;
 
   if (!outbox_.sending.empty()) {
     send_in_flight_ = true;
     const std::string_view bytes = outbox_.sending.view();
-    takes_all && !is_output_awaited() ? port_->send_unawaited(bytes) : port_->send(bytes);
+    // What a short send left has to wait for room, and more may be queued behind it.
+    is_remainder || is_output_awaited() ? port_->send(bytes) : port_->send_unawaited(bytes);
     arm_watchdog();
   } else if (output_ended_) {
     output_shut_ = true;

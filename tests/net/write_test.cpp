@@ -147,3 +147,26 @@ TEST_CASE("a flush ends when the kernel has the bytes, without waiting for input
       },
       {.tick = 5s, .shutdown_timeout = 0s});
 }
+
+TEST_CASE("small sends go on while uploads keep the completion queue overflowing") {
+  on_real_drivers(
+      []() -> task<> {
+        const std::string flood = pattern(16 << 10);
+        auto polite = co_await stream_pair();
+        std::vector<two_ends<tcp_stream>> uploads;
+        for (int index = 0; index < 50; ++index) uploads.push_back(co_await stream_pair());
+        task_group sinks;
+        for (auto& ends : uploads) {
+          sinks.spawn([&]() -> task<> {
+            while (const auto bytes = co_await ends.server.read_some()) continue;
+          });
+        }
+        for (int round = 0; round < 20; ++round) {
+          for (auto& ends : uploads) ends.client.send(flood);
+          polite.server.send("tick");
+          co_await yield();
+          REQUIRE(polite.server.unsent() == 0);
+        }
+      },
+      {.tick = 1s, .uring = {.submission_entries = 4, .completion_entries = 4}});
+}

@@ -52,7 +52,7 @@ class io_port {
 
   /// One send at a time. It may take only some of the bytes, which must stay in place until `on_sent`.
   virtual void send(std::string_view bytes) = 0;
-  /// The same when nothing waits for the outcome. If it takes all the bytes, that need not end the next `poll`'s wait.
+  /// The same when nothing waits for the outcome. `on_sent` still comes, but a full success may not wake the loop.
   virtual void send_unawaited(std::string_view bytes) { send(bytes); }
 
   /// Reports once that the descriptor is ready.

@@ -114,4 +114,9 @@ void ring::take_completions() {
   io_uring_cq_advance(&ring_, count);
 }
 
+/// Also those that overflowed. It ends even under a flood, because no receive buffer is recycled meanwhile.
+void ring::take_all_completions() {
+  for (take_completions(); overflowed(); take_completions()) enter(0);
+}
+
 }  // namespace cotick::detail

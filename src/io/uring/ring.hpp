@@ -41,10 +41,10 @@ class ring : immovable {
   /// Waits no longer than `limit`.
   void enter(unsigned least, __kernel_timespec limit);
 
-  /// Hands each completion to `handle`, which may queue new entries, and returns their number.
+  /// Hands each completion so far to `handle`, which may queue new entries, and returns their number.
   std::size_t reap(auto handle) {
     std::size_t count = 0;
-    for (take_completions(); count < taken_.size(); ++count) handle(completion{taken_[count]});
+    for (take_all_completions(); count < taken_.size(); ++count) handle(completion{taken_[count]});
     taken_.clear();
     return count;
   }
@@ -69,6 +69,7 @@ class ring : immovable {
 
   void provide_buffers();
   void take_completions();
+  void take_all_completions();
 
   io_uring ring_{};
   std::function<void()> before_enter_;

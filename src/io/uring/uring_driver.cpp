@@ -78,7 +78,7 @@ class uring_driver final : public kernel_driver {
   void wait_for_batch(unsigned batch) {
     ring& queues = context_.queues;
     if (queues.unsubmitted() != 0) queues.enter(0);  // The limit would not count the time that sending takes.
-    // The tick's completion would be just one of the batch.
+    // The tick's completion counts as just one of the batch, so the limit must end at the tick.
     const nanoseconds limit = tick_in_flight_ ? std::min(batch_wait_, tick_time_ - clock()) : batch_wait_;
     if (limit > nanoseconds{0}) queues.enter(batch, to_timespec<__kernel_timespec>(limit));
   }
@@ -98,10 +98,9 @@ class uring_driver final : public kernel_driver {
     ++timeouts_submitted_;
   }
 
-  /// Returns whether more input may be waiting in the kernel.
+  /// Returns whether the kernel may have more to report at once.
   bool reap() {
-    // Silence means success only for a send that was submitted, and whose failure cannot be stuck in the overflow.
-    const bool failures_are_in = context_.queues.unsubmitted() == 0 && !context_.queues.overflowed();
+    const bool sends_were_submitted = context_.queues.unsubmitted() == 0;
     const std::size_t count = context_.queues.reap([this](const ring::completion& done) {
       if (done.user_data == tick_tag) {
         tick_in_flight_ = false;
@@ -110,7 +109,8 @@ class uring_driver final : public kernel_driver {
         uring_port::dispatch(done);
       }
     });
-    while (failures_are_in && !context_.unconfirmed.empty()) context_.unconfirmed.front()->confirm_send();
+    // Those that fell short have just said so.
+    while (sends_were_submitted && !context_.unconfirmed.empty()) context_.unconfirmed.front()->confirm_send();
     return std::exchange(context_.input_restarted, false) || count >= full_batch || context_.queues.overflowed() ||
            !context_.unconfirmed.empty();
   }
