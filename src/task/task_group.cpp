@@ -40,14 +40,17 @@ task_group::~task_group() {
 /// The owners of the running task outlast it. If a cancel destroys its group even so, the true owner was unknown.
 void task_group::warn_if_owner_was_misjudged() const noexcept {
   scheduler::check_thread(home_);
-  if (!home_->cancelling_) return;
-  for (const task_base* user = home_->running(); user != nullptr; user = user->owning_task()) {
-    if (user->owner != this) continue;
-    return detail::warn(
-        fmt::format("{} cancelled the task that holds its group, and now runs on what that task has "
-                    "freed; call belong_to_this_task on the group in the task that holds it",
-                    detail::describe(user->origin)));
+  if (!home_->cancelling_ || destroyed_ != nullptr || task == nullptr) return;
+  const task_base* user = home_->running();
+  // All of these are pinned, which bounds the walk even for a task that owns its own group.
+  for (std::size_t left = home_->pins_.size(); user != nullptr && user->owner != this; --left) {
+    user = left != 0 ? user->owning_task() : nullptr;
   }
+  if (user == nullptr || std::exchange(home_->warned_of_owner_, true)) return;
+  detail::warn(
+      fmt::format("{} cancelled the task that held its group, and may go on to use what that task has freed; call "
+                  "belong_to_this_task on the group in the task that holds it",
+                  detail::describe(user->origin)));
 }
 
 void task_group::set_creator(task_base* creator) noexcept {

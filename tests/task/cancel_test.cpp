@@ -196,6 +196,25 @@ TEST_CASE("a task that frees its group by cancelling an owner that the group doe
   }
 }
 
+TEST_CASE("a task that owns the group that it runs in can cancel others") {
+  simulate([]() -> task<> {
+    const auto actor = std::make_unique<task_group>();
+    actor->spawn([&]() -> task<> {
+      actor->belong_to_this_task();
+      task_group helpers;
+      helpers.spawn([]() -> task<> {
+        const auto on_heap = std::make_unique<task_group>();
+        on_heap->spawn(forever());
+        co_await forever();
+      });
+      co_await sleep_ticks(1);
+      helpers.cancel();
+    });
+    co_await actor->join();
+    CHECK(statistics().tasks == 1);
+  });
+}
+
 TEST_CASE("a destructor may spawn, cancel, or destroy the group during a cancel") {
   simulate([]() -> task<> {
     lines log;

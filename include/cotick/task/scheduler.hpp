@@ -150,6 +150,7 @@ class scheduler : immovable {
   int fuel_ = 0;
   bool unsettled_ = false;
   bool cancelling_ = false;  ///< Whether a group's `cancel` is on the call stack.
+  bool warned_of_owner_ = false;
   slot prompt_;
   std::vector<task_base*> pins_;  ///< Innermost first.
   list<task_group> busy_groups_;
