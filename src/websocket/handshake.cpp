@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include <cotick/time/within.hpp>
-
 #include <cotick/base/error_category.hpp>
+#include <cotick/time/within.hpp>
 
 #include "websocket/frames.hpp"
 #include "websocket/http.hpp"

@@ -24,7 +24,7 @@ void slot::warm_up() const noexcept {
   prefetch_start(first.next);
 }
 
-/// The processor follows on by itself.
+/// Once reading is under way, the processor's own prefetcher fetches the rest of the chunk.
 void slot::prefetch_start(const chunk* upcoming) noexcept {
   constexpr std::size_t lines = 4;
   if (upcoming == nullptr) return;

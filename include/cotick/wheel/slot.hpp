@@ -115,7 +115,7 @@ class slot {
   };
   static_assert(sizeof(chunk) == block_pool::largest_alignment);
 
-  static std::uintptr_t address_of(const void* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
+  static std::uintptr_t address_of(const auto* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
   static bool is_past_chunk(const entry* place) noexcept { return address_of(place) % sizeof(chunk) == 0; }
   static chunk& chunk_of(const entry* place) noexcept {
     return *reinterpret_cast<chunk*>(address_of(place) & ~(sizeof(chunk) - 1));
@@ -132,7 +132,7 @@ class slot {
     prefetch_line(address_of(node) + cache_line / 2);
   }
 
-  /// It exists if more than `prefetch_distance` nodes are left, because only the last chunk is short.
+  /// It exists if more than `prefetch_distance` nodes are left: a middle chunk always has all its entries.
   const entry* entry_ahead() const noexcept {
     chunk& first = chunk_of(front_);
     const auto left = static_cast<std::size_t>(first.end() - front_);
