@@ -97,8 +97,9 @@ task<two_ends<tcp_stream>> stream_pair(stream_limits server_limits, socket_optio
   listener door = listen(address::loopback(), {.limits = server_limits, .socket = socket}).value();
   const connect_options options{.socket = socket};
   auto client = co_await connect(door.local_address(), options);
+  tcp_stream near = std::move(client).value();  // Before accepting, which would wait for ever had it failed.
   auto server = co_await door.accept();
-  co_return two_ends(std::move(client).value(), std::move(server).value());
+  co_return two_ends(std::move(near), std::move(server).value());
 }
 
 task<two_ends<connection>> connection_pair(framing& format, stream_limits server_limits, socket_options socket) {
