@@ -41,7 +41,7 @@ class uring_driver final : public kernel_driver {
   void submit() override { retire_ports(); }
 
   void nap_until(nanoseconds time) override {
-    if (context_.queues.unsubmitted() != 0) context_.queues.enter(0);
+    submit_queued();
     kernel_driver::nap_until(time);
   }
 
@@ -71,16 +71,20 @@ class uring_driver final : public kernel_driver {
 
   /// Waking costs about as much as receiving two messages, so a busy loop first waits a moment for a batch.
   void wait() {
-    if (const unsigned batch = context_.forecast.batch_at(coarse_clock()); batch > 1) wait_for_batch(batch);
+    const unsigned batch = batch_wait_ != nanoseconds{0} ? context_.forecast.batch_at(coarse_clock()) : 1;
+    if (batch > 1) wait_for_batch(batch);
     if (!context_.queues.has_completions()) context_.queues.enter(1);
   }
 
   void wait_for_batch(unsigned batch) {
-    ring& queues = context_.queues;
-    if (queues.unsubmitted() != 0) queues.enter(0);  // The limit would not count the time that sending takes.
+    submit_queued();  // The limit would not count the time that sending takes.
     // The tick's completion counts as just one of the batch, so the limit must end at the tick.
     const nanoseconds limit = tick_in_flight_ ? std::min(batch_wait_, tick_time_ - clock()) : batch_wait_;
-    if (limit > nanoseconds{0}) queues.enter(batch, to_timespec<__kernel_timespec>(limit));
+    if (limit > nanoseconds{0}) context_.queues.enter(batch, to_timespec<__kernel_timespec>(limit));
+  }
+
+  void submit_queued() {
+    if (context_.queues.unsubmitted() != 0) context_.queues.enter(0);
   }
 
   /// With the tick's timeout in the kernel and nothing left over there, its expiry is sure to raise the flag.
