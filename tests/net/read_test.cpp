@@ -179,9 +179,7 @@ TEST_CASE("catching up with a flood after a stall is not taken for another stall
     for (int index = 0; index < 400; ++index) pairs.push_back(co_await stream_pair({}, {.send_buffer = 32 << 10}));
     task_group sinks;
     for (auto& ends : pairs) {
-      sinks.spawn([&]() -> task<> {
-        while (const auto bytes = co_await ends.server.read_some()) continue;
-      });
+      sinks.spawn([&]() -> task<> { co_await read_to_end(ends.server); });
     }
     // Each round makes the loop late, with 6 MiB waiting. A turn that does not catch up takes less than half of that.
     std::vector<bool> caught_up;

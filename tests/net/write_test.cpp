@@ -157,9 +157,7 @@ TEST_CASE("small sends go on while uploads keep the completion queue overflowing
         for (int index = 0; index < 50; ++index) uploads.push_back(co_await stream_pair());
         task_group sinks;
         for (auto& ends : uploads) {
-          sinks.spawn([&]() -> task<> {
-            while (const auto bytes = co_await ends.server.read_some()) continue;
-          });
+          sinks.spawn([&]() -> task<> { co_await read_to_end(ends.server); });
         }
         for (int round = 0; round < 20; ++round) {
           for (auto& ends : uploads) ends.client.send(flood);
