@@ -6,29 +6,41 @@ unit_sources = files(
   'main.cpp',
   'support.cpp',
   'base/base_test.cpp',
+  'base/log_test.cpp',
   'wheel/slot_test.cpp',
   'wheel/wheel_test.cpp',
   'task/cancel_test.cpp',
   'task/misuse_test.cpp',
+  'task/shapes_test.cpp',
   'task/task_test.cpp',
   'io/batch_test.cpp',
+  'loop/finally_test.cpp',
   'loop/loop_test.cpp',
   'time/sleep_test.cpp',
   'time/timer_test.cpp',
   'sync/cancel_storm_test.cpp',
   'sync/sync_test.cpp',
   'cores/cores_test.cpp',
+  'cores/offload_test.cpp',
+  'cores/shutdown_test.cpp',
   'net/close_test.cpp',
   'net/connection_test.cpp',
+  'net/kept_message_test.cpp',
   'net/read_test.cpp',
   'net/serve_test.cpp',
   'net/udp_test.cpp',
   'net/write_test.cpp',
   'sim/simulation_test.cpp',
+  'manual/tasks_test.cpp',
 )
 
 unit_dependencies = [cotick_dep]
 
+spdlog_dep = dependency('spdlog', required: get_option('tests'), include_type: 'system')
+if spdlog_dep.found()
+  unit_sources += files('manual/servers_test.cpp')
+  unit_dependencies += spdlog_dep
+endif
 if modules['tls']
   unit_sources += [
     files('tls/tls_test.cpp'),
@@ -40,7 +52,10 @@ if modules['websocket']
   executable('manual_websocket_client', 'manual/websocket_client.cpp', dependencies: cotick_dep)
 endif
 if modules['redis']
-  unit_sources += files('redis/redis_test.cpp')
+  unit_sources += files('redis/redis_test.cpp', 'manual/redis_test.cpp')
+endif
+if modules['tls'] and modules['websocket']
+  unit_sources += files('manual/browser_test.cpp')
 endif
 if has_cli11
   unit_sources += files('arena/arena_test.cpp')
@@ -68,7 +83,7 @@ test('unit without io_uring', executable('deny_io_uring', 'deny_io_uring.cpp'),
 # Debian's Python first, because it is the one that sees Debian's python3-* packages.
 python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))
 if has_cli11 and python.found()
-  foreach name : ['examples', 'source', 'web']
+  foreach name : ['endings', 'examples', 'source', 'web']
     test(name, python,
       args: ['-B', '-W', 'ignore', '-m', 'unittest', 'test_' + name],
       workdir: meson.current_source_dir() / 'programs',
@@ -85,6 +100,6 @@ if get_option('fuzzers')
   endforeach
 endif
 
-static_library('manual_snippets', 'manual/snippets.cpp', dependencies: cotick_dep)
+executable('endings', 'programs/endings.cpp', dependencies: [cotick_dep, cpp.find_library('dl')])
 executable('tutorial_server', 'manual/tutorial/server.cpp', dependencies: cotick_dep)
 test('tutorial', executable('tutorial_test', 'manual/tutorial/room_test.cpp', dependencies: cotick_dep, override_options: ['optimization=0']))

@@ -1,6 +1,9 @@
 #include "support.hpp"
 
+#include <linux/io_uring.h>
+#include <strings.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +20,34 @@ namespace {
 
 simulation* running_simulation = nullptr;
 
+task<> on_driver(std::string_view expected, task<> body) {
+  CHECK(statistics().driver == expected);
+  detail::rename_running_task(body.location());
+  co_await body;
+}
+
 }  // namespace
+
+const char* default_driver() {
+  const char* const forced = std::getenv("COTICK_DRIVER");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  if (forced != nullptr && strcasecmp(forced, "epoll") == 0) return "epoll";
+  static const bool allowed = [] {
+    io_uring_params parameters{};
+    const auto ring = static_cast<int>(syscall(SYS_io_uring_setup, 1, &parameters));
+    if (ring < 0) MESSAGE("io_uring is denied here, so only epoll is tested");
+    return ring >= 0 && close(ring) == 0;
+  }();
+  return allowed ? "io_uring" : "epoll";
+}
+
+void for_real_drivers(loop_options options, const std::function<void(loop_options, std::string_view)>& use) {
+  options.slow_task_threshold = 0s;
+  SUBCASE("default driver") { use(options, default_driver()); }
+  SUBCASE("epoll") {
+    options.driver = driver_kind::epoll;
+    use(options, "epoll");
+  }
+}
 
 void simulate(const scenario& body, loop_options options) {
   simulation world{1};
@@ -27,18 +57,40 @@ void simulate(const scenario& body, loop_options options) {
 }
 
 void on_real_drivers(const scenario& body, loop_options options) {
-  options.slow_task_threshold = 0s;
-  SUBCASE("default driver") { run(body(), options); }
-  SUBCASE("epoll") {
-    options.driver = driver_kind::epoll;
-    run(body(), options);
-  }
+  for_real_drivers(options, [&](loop_options chosen, std::string_view name) { run(on_driver(name, body()), chosen); });
+}
+
+void on_both_cores(const scenario& body, core_options options) {
+  options.count = 2;
+  for_real_drivers(options.loop, [&](loop_options chosen, std::string_view name) {
+    options.loop = chosen;
+    run_on_cores([&] { return on_driver(name, body()); }, options);
+  });
+}
+
+void on_two_cores(const scenario& body, core_options options) {
+  const scenario main = [&]() -> task<> {
+    if (core_index() != 0) co_return co_await stop_requested();
+    co_await body();
+    stop_all_cores();
+  };
+  on_both_cores(main, options);
 }
 
 void on_every_driver(const scenario& body, loop_options options) {
   options.slow_task_threshold = 0s;
   SUBCASE("simulation") { simulate(body, options); }
   on_real_drivers(body, options);
+}
+
+std::vector<log_line> log_of(const std::function<void()>& body) {
+  std::vector<log_line> logged;
+  {
+    set_log_sink([&logged](const log_line& line) { logged.push_back(line); });
+    const on_exit_call restore([] { set_log_sink({}); });
+    body();
+  }
+  return logged;
 }
 
 std::string stderr_of(const std::function<void()>& body) {
@@ -51,6 +103,7 @@ std::string stderr_of(const std::function<void()>& body) {
   });
   dup2(capture, STDERR_FILENO);
   body();
+  flush_log();
   std::ifstream written("/proc/self/fd/" + std::to_string(capture));
   return {std::istreambuf_iterator<char>(written), {}};
 }
@@ -67,6 +120,13 @@ child_outcome in_child_process(const std::function<void()>& body) {
     waitpid(child, &status, 0);
   });
   return {std::move(errors), WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT};
+}
+
+void check_stops_with(std::string_view message, const std::function<void()>& misuse) {
+  const child_outcome outcome = in_child_process(misuse);
+  CAPTURE(outcome.errors);
+  CHECK(outcome.aborted);
+  CHECK(contains(outcome.errors, message));
 }
 
 std::size_t open_descriptors() {
@@ -105,6 +165,11 @@ task<two_ends<tcp_stream>> stream_pair(stream_limits server_limits, socket_optio
 task<two_ends<connection>> connection_pair(framing& format, stream_limits server_limits, socket_options socket) {
   auto ends = co_await stream_pair(server_limits, socket);
   co_return two_ends(connection(std::move(ends.client), format), connection(std::move(ends.server), format));
+}
+
+task<connection> dial(address where, framing& format) {
+  auto stream = co_await connect(where);
+  co_return connection(std::move(stream).value(), format);
 }
 
 task<std::pair<std::string, std::error_code>> read_to_end(tcp_stream& stream) {

@@ -18,7 +18,22 @@ using namespace std::chrono_literals;
 using scenario = std::function<task<>()>;
 using lines = std::vector<std::string>;
 
-/// The real drivers are asked for by default and by name, so these also pass where io_uring is denied.
+template <>
+struct doctest::StringMaker<lines> {
+  static String convert(const lines& shown) {
+    std::string joined;
+    for (const std::string& line : shown) joined += "[" + line + "]";
+    return joined.c_str();
+  }
+};
+
+/// The driver that a loop must get by default: io_uring, unless the kernel refuses one or COTICK_DRIVER says otherwise.
+const char* default_driver();
+
+/// Calls `use` in a subcase for each real driver, with `options` set for it and the name that it must report.
+void for_real_drivers(loop_options options, const std::function<void(loop_options, std::string_view)>& use);
+
+/// These check which driver ran, so that a fallback to epoll cannot pass for io_uring.
 void simulate(const scenario& body, loop_options options = {});
 void on_real_drivers(const scenario& body, loop_options options = {.tick = 1ms});
 void on_every_driver(const scenario& body, loop_options options = {.tick = 1ms});
@@ -30,6 +45,16 @@ struct child_outcome {
 };
 child_outcome in_child_process(const std::function<void()>& body);
 
+/// Runs `body` on each of two cores, on each real driver.
+void on_both_cores(const scenario& body, core_options options = {});
+
+/// Runs `body` on core 0 of two, and stops both afterwards.
+void on_two_cores(const scenario& body, core_options options = {});
+
+void check_stops_with(std::string_view message, const std::function<void()>& misuse);
+
+/// What is logged while `body` runs.
+std::vector<log_line> log_of(const std::function<void()>& body);
 std::string stderr_of(const std::function<void()>& body);
 std::size_t open_descriptors();
 std::size_t resident_bytes();
@@ -62,6 +87,8 @@ task<two_ends<connection>> connection_pair(framing& format, stream_limits server
                                            socket_options socket = {});
 inline constexpr socket_options tiny_buffers{.send_buffer = 4096, .receive_buffer = 4096};
 
+task<connection> dial(address where, framing& format = line_framing());
+
 /// Reads until the input ends, and returns the bytes and why it ended.
 task<std::pair<std::string, std::error_code>> read_to_end(tcp_stream& stream);
 
@@ -80,3 +107,7 @@ class on_exit_call {
  private:
   std::function<void()> function_;
 };
+
+inline on_exit_call logs(lines& log, std::string entry) {
+  return on_exit_call([&log, entry = std::move(entry)] { log.push_back(entry); });
+}

@@ -49,7 +49,7 @@ task<> relay(connection peer) {
 task<> kicking_server() {
   task_group sessions;
   const auto session = [&sessions](connection peer) -> task<> {
-    while (auto message = co_await peer.receive()) message->empty() ? void(peer.send({})) : sessions.cancel();
+    while (auto message = co_await peer.receive()) message->empty() ? void(peer.send({})) : sessions.cancel_soon();
   };
   listener door = open_door();
   while (auto stream = co_await door.accept()) sessions.spawn(session(connection(std::move(*stream), u32_framing())));

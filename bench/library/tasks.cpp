@@ -29,7 +29,7 @@ task<> cancelling() {
     for (int index = 0; index < given.size; ++index) group.spawn(sleep_long());
     co_await yield();
     const auto began = thread_cpu_time();
-    group.cancel();
+    co_await group.cancel();
     spent += thread_cpu_time() - began;
   }
   report("cpu_ns", static_cast<double>(spent.count()) / cancelled);

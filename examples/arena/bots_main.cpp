@@ -41,7 +41,7 @@ task<> swarm(address server, settings chosen) {
   for (int pest = 0; pest < chosen.hostile; ++pest) bots.spawn(arena::misbehave(server, pest));
 
   co_await within(std::chrono::seconds{chosen.seconds}, stop_requested());
-  bots.cancel();
+  co_await bots.cancel();
   if (!stopping()) judge(records, std::chrono::seconds{chosen.seconds} / arena::frame_period, chosen.least_share);
 }
 

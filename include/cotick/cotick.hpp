@@ -4,11 +4,14 @@
 
 #include <cotick/base/address.hpp>
 #include <cotick/base/bytes.hpp>
+#include <cotick/base/log.hpp>
 #include <cotick/base/result.hpp>
 #include <cotick/cores/cores.hpp>
+#include <cotick/cores/finally.hpp>
 #include <cotick/cores/offload.hpp>
 #include <cotick/features.hpp>
 #include <cotick/inspect/prometheus.hpp>
+#include <cotick/loop/core_local.hpp>
 #include <cotick/loop/descriptor_watch.hpp>
 #include <cotick/loop/run.hpp>
 #include <cotick/loop/signals.hpp>

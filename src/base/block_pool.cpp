@@ -9,8 +9,7 @@
 #include <utility>
 #include <vector>
 
-// Resolved when the program is linked, so a release build of the library sees its user's sanitizer.
-extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(*-reserved-identifier,*-identifier-naming)
+#include "base/sanitizer.hpp"
 
 namespace cotick::detail {
 namespace {
@@ -79,7 +78,7 @@ class block_pool::lease {
 };
 
 bool block_pool::serves(std::size_t size) noexcept {
-  if (size > largest_block || __asan_init != nullptr) return false;
+  if (size > largest_block || under_address_sanitizer()) return false;
   static thread_local const lease for_this_thread;
   return true;
 }

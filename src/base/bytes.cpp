@@ -6,6 +6,8 @@
 #include <limits>
 #include <new>
 
+#include "base/sanitizer.hpp"
+
 namespace cotick {
 
 /// Spent blocks of this thread, by capacity. They come from `operator new`, so a buffer may change threads.
@@ -14,15 +16,18 @@ class byte_buffer::cache {
   static block* take(std::size_t least_capacity) {
     const std::size_t capacity = std::bit_ceil(std::max(least_capacity, smallest_capacity));
     block*& first = list_of(capacity);
-    if (first == nullptr) return new (::operator new(sizeof(block) + capacity)) block{capacity, 0, 0, nullptr};
+    if (first == nullptr) return new (::operator new(sizeof(block) + capacity)) block{capacity, 0, 0, {1}};
     cached_bytes -= capacity;
-    first->begin = first->end = 0;
-    return std::exchange(first, first->next_cached);
+    block* const reused = std::exchange(first, first->next_cached);
+    reused->begin = reused->end = 0;
+    reused->holders = 1;
+    return reused;
   }
 
   static void put(block* spent) noexcept {
     static thread_local const cache emptied_at_thread_exit;
-    if (cached_bytes + spent->capacity > most_cached_bytes) return ::operator delete(spent);
+    if (cached_bytes + spent->capacity > most_cached_bytes || detail::under_address_sanitizer())
+      return ::operator delete(spent);
     cached_bytes += spent->capacity;
     spent->next_cached = std::exchange(list_of(spent->capacity), spent);
   }

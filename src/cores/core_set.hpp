@@ -13,6 +13,7 @@
 namespace cotick::detail {
 
 class mailbox;
+struct admissions;
 
 /// What the cores of one `run_on_cores` share.
 struct core_set {
@@ -29,6 +30,7 @@ struct core_set {
 
   std::mutex ports_mutex;
   std::map<std::pair<socket_kind, address>, shared_port> ports;
+  std::map<address, std::weak_ptr<admissions>> served_ports;
 };
 
 }  // namespace cotick::detail

@@ -13,6 +13,7 @@
 
 #include "cores/core_set.hpp"
 #include "cores/mailbox.hpp"
+#include "cores/meeting_point.hpp"
 
 namespace cotick {
 namespace {
@@ -45,18 +46,9 @@ void pin_to(std::size_t cpu) {
   }
 }
 
-struct stop_message final : detail::message {
-  void deliver() noexcept override {
-    request_stop();
-    drop();
-  }
-};
-
-void ask_to_stop(const core_set& cores) {
-  for (const std::shared_ptr<mailbox>& each : cores.mailboxes) {
-    auto* const sent = new stop_message;
-    if (!each->send_past_limit(*sent)) sent->drop();
-  }
+task<> rethrow(std::exception_ptr error) {
+  std::rethrow_exception(error);
+  co_return;
 }
 
 /// One call of `run_on_cores`. No main task starts until every loop exists, so each can call any other at once.
@@ -65,7 +57,8 @@ class launch {
   launch(const std::function<task<>()>& main, const core_options& options)
       : main_(main), options_(options), count_(options.count != 0 ? options.count : cpus_.size()) {
     cores_.mailboxes.resize(count_);
-    if (count_ > cpus_.size()) detail::warn(fmt::format("{} loops share {} CPUs", count_, cpus_.size()));
+    if (count_ > cpus_.size())
+      detail::log(log_level::warning, fmt::format("{} loops share {} CPUs", count_, cpus_.size()));
   }
 
   void run() {
@@ -77,7 +70,9 @@ class launch {
       for (std::size_t missing = threads.size(); missing < count_; ++missing) all_started_.arrive_and_drop();
     }
     threads.clear();
+    if (meetings_.first_error) std::rethrow_exception(meetings_.first_error);
     if (first_error_) std::rethrow_exception(first_error_);
+    if (!abandoned_.empty()) throw abandoned_work(abandoned_);
   }
 
  private:
@@ -89,6 +84,7 @@ class launch {
   void run_core(std::size_t index) {
     this_set = &cores_;
     this_index = index;
+    detail::log_context::of_this_thread().core = index;
     std::unique_ptr<detail::loop> home;
     try {
       home = start_loop(index);
@@ -99,12 +95,24 @@ class launch {
     if (failed_to_start_) return;
 
     try {
-      task<> main = main_();
+      task<> main = make_main();
       const std::source_location name = main.location();
-      home->run(std::move(main), name, origin_);
+      home->run(std::move(main), name, origin_, &meetings_);
+    } catch (const abandoned_work& loss) {
+      const std::scoped_lock lock(error_mutex_);
+      abandoned_ += fmt::format("{}core {}: {}", abandoned_.empty() ? "" : "\n", index, loss.what());
     } catch (...) {
       note_failure(false);
-      ask_to_stop(cores_);
+    }
+    meetings_.leave();
+  }
+
+  /// Even a core whose `main` throws before it has made a task goes through the shutdown with the others.
+  task<> make_main() const {
+    try {
+      return main_();
+    } catch (...) {
+      return rethrow(std::current_exception());
     }
   }
 
@@ -113,7 +121,8 @@ class launch {
     if (options_.pin && count_ > 1) pin_to(cpus_[index % cpus_.size()]);
     auto home = std::make_unique<detail::loop>(options_.loop);
     cores_.mailboxes[index] = mailbox::current();
-    cores_.mailboxes[index]->set_capacity(options_.queue_capacity);
+    cores_.mailboxes[index]->set_limits(options_);
+    cores_.mailboxes[index]->grace.census = census_;
     return home;
   }
 
@@ -128,12 +137,15 @@ class launch {
   const std::vector<std::size_t> cpus_ = allowed_cpus();
   const std::size_t count_;
   core_set cores_;
+  const std::shared_ptr<detail::handler_census> census_ = std::make_shared<detail::handler_census>();
+  detail::meeting_point meetings_{cores_, count_};
 
   std::barrier<mark_origin> all_started_{static_cast<std::ptrdiff_t>(count_), mark_origin{this}};
   std::chrono::nanoseconds origin_{};
 
   std::mutex error_mutex_;
   std::exception_ptr first_error_;
+  std::string abandoned_;
   bool failed_to_start_ = false;
 };
 
@@ -152,7 +164,8 @@ std::size_t core_count() noexcept { return this_set != nullptr ? this_set->mailb
 
 void stop_all_cores() {
   request_stop();
-  if (this_set != nullptr) ask_to_stop(*this_set);
+  if (this_set == nullptr) return;
+  for (const std::shared_ptr<mailbox>& each : this_set->mailboxes) each->notify(request_stop);
 }
 
 std::shared_ptr<detail::destination> core_handle::find(std::size_t index) {

@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include <cotick/cores/cores.hpp>
+#include "cores/core_set.hpp"
 
 namespace cotick::detail {
 namespace {
@@ -19,10 +19,9 @@ const std::shared_ptr<mailbox>& mailbox::current() {
 }
 
 mailbox::mailbox()
-    : capacity_(core_options{}.queue_capacity),
-      doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "cannot make the loop's mailbox"),
-      home_(&loop::current()) {
-  tasks_.belong_to_no_task();
+    : doorbell_(loop::current().take_doorbell(), "cannot make the loop's mailbox"), home_(&loop::current()) {
+  set_limits({});
+  publish_state();
   home_->enroll(*this);
   home_->set_work_source(this);
   if (home_->io().is_simulated()) return;
@@ -30,7 +29,17 @@ mailbox::mailbox()
   port_->watch(direction::input);
 }
 
+void mailbox::set_limits(const core_options& options) noexcept {
+  capacity_ = options.queue_capacity;
+  most_posted_tasks_ = options.most_posted_tasks;
+}
+
 std::error_code mailbox::try_send(message& sent) {
+  if (sent.role == task_role::ordinary) {
+    if (!lets_in(welcome_.load(std::memory_order_relaxed))) return errc::core_stopped;
+    if (sent.purpose == errand::coroutine_post && full_of_posts_.load(std::memory_order_relaxed))
+      return errc::queue_full;
+  }
   sent.counted = true;
   const bool has_room = queued_.fetch_add(1, std::memory_order_relaxed) < capacity_;
   if (has_room && push(sent)) return {};
@@ -53,13 +62,40 @@ bool mailbox::push(message& sent) noexcept {
   return true;
 }
 
+void mailbox::on_main_ended() {
+  outlives_main_ = core_set::find() != nullptr && !home_->stopping();
+  publish_state();
+}
+
+mailbox::welcome mailbox::ordinary_welcome() const noexcept {
+  if (!home_->main_ended()) return welcome::always;
+  if (!outlives_main_) return welcome::never;
+  if (!home_->stopping()) return welcome::while_serving;
+  return grace.is_running() ? welcome::always : welcome::never;
+}
+
+bool mailbox::lets_in(welcome rule) const noexcept {
+  return rule == welcome::always || (rule == welcome::while_serving && grace.census->holds != 0);
+}
+
+/// Senders read these on every send, so they are written only when they change.
+void mailbox::publish_state() noexcept {
+  const auto publish = [](auto& flag, auto value) {
+    if (flag.load(std::memory_order_relaxed) != value) flag.store(value, std::memory_order_relaxed);
+  };
+  publish(welcome_, ordinary_welcome());
+  publish(full_of_posts_, posted_tasks_.size() >= most_posted_tasks_);
+}
+
 bool mailbox::prepare_to_block() {
+  publish_state();
   if (newest_.load(std::memory_order_relaxed) != nullptr) return false;
   blocking_.store(true);
   return newest_.load() == nullptr;
 }
 
 void mailbox::collect() {
+  publish_state();
   if (blocking_.load(std::memory_order_relaxed)) blocking_.store(false, std::memory_order_relaxed);
   if (arrivals_ != nullptr || newest_.load(std::memory_order_relaxed) == nullptr) return;
   take_stack(nullptr);
@@ -77,13 +113,23 @@ void mailbox::take_stack(message* replacement) noexcept {
 }
 
 void mailbox::deliver_arrivals() {
-  const std::shared_ptr<mailbox> keep_alive = this_thread_mailbox;  // A reply may let the main task return.
-  while (arrivals_ != nullptr) std::exchange(arrivals_, arrivals_->next)->deliver();
+  while (arrivals_ != nullptr) {
+    message& next = *std::exchange(arrivals_, arrivals_->next);
+    const bool unwelcome = next.counted && next.role == task_role::ordinary && !lets_in(ordinary_welcome());
+    unwelcome ? next.drop() : next.deliver();
+    home_->end_callback();  // Starts its coroutine, before the next message is delivered.
+  }
 }
 
-void mailbox::start(task<> body) {
-  tasks_.spawn(std::move(body));
-  home_->run_prompt_tasks();
+void mailbox::start(const message& delivered, task<> body) {
+  constexpr auto at_once = library_group::start::before_other_work;
+  if (delivered.purpose != errand::call && delivered.role == task_role::finishing) {
+    return home_->owed().start(std::move(body), at_once);
+  }
+  library_group& group = delivered.purpose == errand::guest            ? grace.guests
+                         : delivered.purpose == errand::coroutine_post ? posted_tasks_
+                                                                       : tasks_;
+  group.adopt(std::move(body), delivered.role, at_once);
 }
 
 bool mailbox::is_backed_up(const destination& target) const {

@@ -6,6 +6,18 @@
 #include "cores/mailbox.hpp"
 
 namespace cotick::detail {
+namespace {
+
+/// A main task waits for its call, so that may outlast the other core's main task. Nothing waits for its post.
+task_role role_for(errand kind) noexcept {
+  const task_role sender = scheduler::find() != nullptr ? scheduler::current().role() : task_role::ordinary;
+  if (sender == task_role::main && kind != errand::call) return task_role::ordinary;
+  return std::min(sender, task_role::resident);
+}
+
+}  // namespace
+
+message::message(errand kind) noexcept : purpose(kind), role(role_for(kind)) {}
 
 std::error_code send_now(destination& target, message& sent) {
   mailbox* const own = mailbox::find();
@@ -22,7 +34,7 @@ task<std::error_code> send_when_room(destination& target, message& sent) {
   }
 }
 
-void start_delivered_task(task<> body) { mailbox::find()->start(std::move(body)); }
+void start_delivered_task(const message& delivered, task<> body) { mailbox::find()->start(delivered, std::move(body)); }
 
 /// While it is under way a request belongs to nobody; if the caller is gone when it returns, it deletes itself.
 class request::reply_wait : public std::suspend_always, detail::immovable {
@@ -41,11 +53,12 @@ class request::reply_wait : public std::suspend_always, detail::immovable {
   request* call_;
 };
 
-request::request() : sender_(mailbox::current()), sender_set_(core_set::find()) {}
+request::request(errand kind) : message(kind), sender_(mailbox::current()), sender_set_(core_set::find()) {}
 
 task<> request::round_trip(destination& target, std::unique_ptr<request>& call) {
   std::error_code error = send_now(target, *call);
   if (error == errc::queue_full) error = co_await send_when_room(target, *call);
+  if (!error && call->purpose == errand::offload) loop::current().owed().add(*call);
   if (!error) co_await reply_wait(call);
 
   if (!call->finished_) throw std::system_error(errc::core_stopped, "the call to another core did not finish");
@@ -53,9 +66,12 @@ task<> request::round_trip(destination& target, std::unique_ptr<request>& call) 
 }
 
 void request::deliver() noexcept {
-  if (!returning_) return execute(reply_duty(this));
-  if (caller_ == nullptr) return drop();
-  scheduler::current().resume(*caller_);
+  if (!returning_) return abandoned ? reply() : execute(reply_duty(this));
+  unlink();
+  if (caller_ != nullptr) return scheduler::current().resume(*caller_);
+  // The caller was cancelled. A save that has failed must not go unseen for that.
+  if (error_ && purpose == errand::offload) scheduler::current().report(error_);
+  drop();
 }
 
 void request::drop() noexcept {

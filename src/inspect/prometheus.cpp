@@ -88,12 +88,14 @@ std::string to_prometheus(std::span<const loop_statistics> cores) {
   out.field("wakes_total", &core::wakes, "Sleeps, timers and deadlines that came due.");
   out.field("task_errors_total", &core::task_errors, "Exceptions that escaped a task or a callback.");
   out.field("slow_tasks_total", &core::slow_tasks, "Times that a task held the loop past the threshold.");
+  out.field("dropped_log_lines_total", &core::log_lines_dropped, "Log lines lost to the rate limit or a slow sink.");
   out.field("accepted_total", &core::accepted, "Connections accepted.");
   out.field("refused_total", &core::refused, "Connections turned away at the limit.");
   out.field("received_bytes_total", &core::bytes_received, "Bytes received.");
   out.field("sent_bytes_total", &core::bytes_sent, "Bytes sent.");
   out.field("received_messages_total", &core::messages_received, "Messages and datagrams received.");
   out.field("sent_messages_total", &core::messages_sent, "Messages and datagrams sent.");
+  out.field("refused_sends_total", &core::sends_refused, "Messages that were too long or malformed to send.");
   out.family("disconnects_total", "counter", "TCP streams that ended, by reason.", [&](const core& each) {
     for (std::uint8_t reason = 0; reason < disconnect_reason_count; ++reason) {
       out.sample(each.disconnects[reason], fmt::format(",reason=\"{}\"", to_string(disconnect_reason{reason})));

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <cotick/base/log.hpp>
+
 #include "io/kernel_driver.hpp"
 
 namespace cotick::detail {
@@ -49,7 +51,7 @@ std::unique_ptr<driver> start_driver(driver_kind kind, const uring_options& opti
   } catch (const std::system_error& refusal) {
     if (kind == driver_kind::io_uring) throw;
     static std::once_flag told;
-    std::call_once(told, [&] { warn(fmt::format("{}; using epoll instead", refusal.what())); });
+    std::call_once(told, [&] { log(log_level::warning, fmt::format("{}; using epoll instead", refusal.what())); });
     return start_epoll_driver();
   }
 }

@@ -1,9 +1,16 @@
-// Starting and ending the loop. One turn of it is in turn.cpp.
+// Starting the loop and running its main task. One turn of it is in turn.cpp, and its end in shutdown.cpp.
 
 #include <cotick/loop/loop.hpp>
 
+#include <fmt/format.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <stdexcept>
+
+#include <cotick/loop/core_local.hpp>
+#include <cotick/task/dump.hpp>
 
 namespace cotick::detail {
 namespace {
@@ -13,13 +20,9 @@ using namespace std::chrono_literals;
 loop_options checked(const loop_options& options) {
   if (options.tick < 1ms || options.tick > 1h) throw std::invalid_argument("the tick must be from 1 ms to 1 hour");
   if (options.shutdown_timeout < 0s) throw std::invalid_argument("shutdown_timeout must not be negative");
+  if (options.finish_timeout < 0s) throw std::invalid_argument("finish_timeout must not be negative");
   if (options.slow_task_threshold < 0s) throw std::invalid_argument("slow_task_threshold must not be negative");
   return options;
-}
-
-task<> stop_on_signal(signal_set& signals) {
-  const result<int> caught = co_await signals.next();
-  if (caught) loop::current().request_stop();
 }
 
 }  // namespace
@@ -30,22 +33,63 @@ loop::loop(const loop_options& options, std::unique_ptr<driver> custom)
       origin_(driver_->clock()),
       reorders_(driver_->is_simulated()) {
   root_group = &spawned_;
-  if (!options_.stop_on_signals) return;
-  stop_signals_.emplace(SIGINT, SIGTERM);
-  spawned_.spawn(stop_on_signal(*stop_signals_));
+  if (options_.stop_on_signals) stop_signals_.emplace(SIGINT, SIGTERM);
+  if (stop_signals_) spawned_.adopt(stop_on(*stop_signals_), task_role::background, library_group::start::in_turn);
+  if (!driver_->is_simulated()) spare_doorbell_ = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+
+  reset_log_limits();
+  log_context& context = log_context::of_this_thread();
+  context.core = context.core.value_or(0);
+  context.running_task = [] {
+    const loop& home = current();
+    return name_of_function(home.running() != nullptr ? home.running()->origin : home.last_origin_);
+  };
 }
 
-void loop::run(task<> main, std::source_location name, std::optional<nanoseconds> origin) {
+loop::~loop() {
+  close_everything();
+  if (spare_doorbell_ >= 0) close(spare_doorbell_);
+  log_context& context = log_context::of_this_thread();
+  context.core.reset();
+  context.running_task = nullptr;
+  flush_log();
+}
+
+int loop::take_doorbell() noexcept {
+  return spare_doorbell_ >= 0 ? std::exchange(spare_doorbell_, -1) : eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+}
+
+void loop::run(task<> main, std::source_location name, std::optional<nanoseconds> origin, crew* others) {
   cpu_at_start_ = driver_->cpu_time();
   origin_ = origin.value_or(driver_->clock());
   coarse_time_ = driver_->coarse_clock();
+  crew_ = others;
 
-  spawned_.spawn(run_main(std::move(main), name), {});
-  run_ready();
-  while (!main_done_ && !shutdown_overdue_) turn();
+  // A test must not pass because the task that would have failed it threw.
+  const auto fails_simulation = [this] { return first_unhandled_error_ && driver_->is_simulated(); };
+  try {
+    spawned_.adopt(run_main(std::move(main), name), task_role::main, library_group::start::in_turn);
+    run_ready();
+    while (!main_ended_ && !out_of_time() && !fails_simulation()) turn();
+  } catch (...) {
+    main_error_ = std::current_exception();
+  }
 
+  const bool main_returned = main_ended_;
+  if (!main_returned) end_main(task_role::main);
+  end_callback();
+  if (crew_ != nullptr && (main_error_ || !main_returned)) crew_->on_main_failed(main_error_);
+  finish_owed_work();
+
+  const std::string abandoned = owed_.abandoned();
+  const std::string complaint = fmt::format("the shutdown abandoned work {}: {}",
+                                            cut_short_ ? "at a second signal" : "at its time limit", abandoned);
+  if (!abandoned.empty()) log(log_level::error, complaint);
+  if (fails_simulation()) std::rethrow_exception(first_unhandled_error_);
   if (main_error_) std::rethrow_exception(main_error_);
-  if (!main_done_) throw std::system_error(errc::timed_out, "the main task did not return after the request to stop");
+  if (!abandoned.empty()) throw abandoned_work(complaint);
+  if (!main_returned)
+    throw std::system_error(errc::timed_out, "the main task did not return after the request to stop");
 }
 
 task<> loop::run_main(task<> main, std::source_location name) {
@@ -55,38 +99,13 @@ task<> loop::run_main(task<> main, std::source_location name) {
   } catch (...) {
     main_error_ = std::current_exception();
   }
-  main_done_ = true;
-  wind_down();  // At once: what is left may refer to the locals of main.
+  end_main(task_role::ordinary);  // In this very step: those tasks may refer to the locals of main.
 }
 
-void loop::request_stop() {
-  if (stopping()) return;
-  begin_shutdown();
-  stop_waiters_.wake_all();
-  resources_.for_each([](loop_resource& resource) { resource.on_stop_requested(); });
-}
-
-void loop::begin_shutdown() {
-  const std::int64_t present = now();
-  if (!stop_deadline_) stop_deadline_ = present + options_.shutdown_timeout / options_.tick;
-  schedule(shutdown_timer_, *stop_deadline_);
-}
-
-void loop::wind_down() {
-  cancel_all_tasks();
-  // Timers that outlive the tasks must not fire while the sockets are flushed.
-  wheel_.clear();
-  next_turn_.clear();
-
-  begin_shutdown();
-  resources_.for_each([](loop_resource& resource) { resource.on_loop_end(); });
-}
-
-loop::~loop() {
-  wind_down();
-  while (!resources_.empty() && !shutdown_overdue_) turn();
-  resources_.for_each([](loop_resource& resource) { resource.on_shutdown_timeout(); });
-  while (!resources_.empty()) turn();
+void throw_core_local_missing(std::source_location instance) {
+  throw std::logic_error(
+      fmt::format("a core_local that needs arguments was used before it was given them on this core, in {}",
+                  instance.function_name()));
 }
 
 loop_statistics loop::statistics() const {
@@ -98,6 +117,7 @@ loop_statistics loop::statistics() const {
   snapshot.task_errors = errors_reported();
   snapshot.timers = wheel_.size();
   snapshot.tick_timeouts = driver_->timeouts_submitted();
+  snapshot.log_lines_dropped = log_context::of_this_thread().dropped;
   return snapshot;
 }
 

@@ -1,4 +1,4 @@
-// One turn of the loop. Starting and ending it are in loop.cpp.
+// One turn of the loop. Starting it is in loop.cpp, and ending it in shutdown.cpp.
 
 #include <fmt/format.h>
 
@@ -30,8 +30,10 @@ constexpr std::chrono::seconds warning_interval{5};
 
 void loop::turn() {
   ++counters.turns;
+  last_origin_ = nullptr;
   flush_outboxes();
   poll();
+  end_callback();  // Both of those call the user's framings and filters.
   while (!next_turn_.empty()) ready_.push(next_turn_.pop());
   run_ready();
   run_expired();
@@ -151,6 +153,7 @@ inline void loop::step(job& next) {
   } else {
     last_origin_ = nullptr;
     static_cast<callback_job&>(next).run();
+    end_callback();
   }
   if (driver_->is_quiet()) [[likely]]
     return;
@@ -180,8 +183,9 @@ void loop::judge_step(nanoseconds began) {
   ++counters.slow_tasks;
   if (last_warning_ && coarse_time_ - *last_warning_ < warning_interval) return;
   last_warning_ = coarse_time_;
-  warn(fmt::format("{} held the loop for at least {} ms; move blocking work to offload, or split it with yield",
-                   describe(last_origin_), std::chrono::duration_cast<std::chrono::milliseconds>(held).count()));
+  log(log_level::warning,
+      fmt::format("{} held the loop for at least {} ms; move blocking work to offload, or split it with yield",
+                  describe(last_origin_), std::chrono::duration_cast<std::chrono::milliseconds>(held).count()));
 }
 
 }  // namespace cotick::detail

@@ -11,11 +11,15 @@
 namespace cotick {
 namespace {
 
-result<std::vector<address>> look_up(const std::string& host, std::uint16_t port) {
+result<std::vector<address>> look_up(const std::string& host, std::uint16_t port, const std::weak_ptr<int>& caller) {
+  // Behind a slow resolver, lookups that have timed out in the queue would delay those that still matter.
+  if (caller.expired()) return errc::timed_out;
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
+  errno = 0;
   const int status = getaddrinfo(host.c_str(), nullptr, &hints, &found);
+  if (status != 0 && (errno == EMFILE || errno == ENFILE)) return detail::system_code(errno);
   if (status == EAI_NONAME || status == EAI_NODATA) return errc::host_not_found;
   if (status != 0) return errc::name_lookup_failed;
 
@@ -33,7 +37,13 @@ task<result<std::vector<address>>> resolve(std::string host, std::uint16_t port)
   const result<address> numeric = address::parse(host, port);
   if (numeric) co_return std::vector<address>(1, *numeric);
   if (host.empty() || host.find('\0') != std::string::npos) co_return errc::host_not_found;
-  co_return co_await offload(look_up, std::move(host), port);
+  const auto waiting = std::make_shared<int>();
+  try {
+    co_return co_await detail::call_at(detail::lookup_destination(),
+                                       detail::bind_call(look_up, std::move(host), port, std::weak_ptr(waiting)));
+  } catch (const std::system_error& refusal) {
+    co_return refusal.code();
+  }
 }
 
 task<result<tcp_stream>> connect(address remote, connect_options options) {
@@ -50,7 +60,7 @@ task<result<tcp_stream>> connect(address remote, connect_options options) {
 }
 
 task<result<tcp_stream>> connect(std::string host, std::uint16_t port, connect_options options) {
-  const auto addresses = co_await resolve(std::move(host), port);
+  const auto addresses = co_await within(options.timeout, resolve(std::move(host), port));
   if (!addresses) co_return addresses.error();
 
   std::error_code first_error;

@@ -8,41 +8,57 @@
 
 namespace cotick::detail {
 
-/// The unread bytes of a stream. What a read has taken stays where it is until the next read begins.
+/// The unread bytes of a stream. What a read has taken stays where it is until the next read begins, and after that
+/// for as long as someone has a share of its storage.
 class inbox {
  public:
   std::size_t size() const noexcept { return bytes_.size(); }
   std::string_view view() const noexcept { return bytes_.view(); }
 
-  void append(std::string_view arrived) {
-    if (lent_ && bytes_.room() < arrived.size()) move_behind({});
-    bytes_.append(arrived);
-  }
+  void append(std::string_view arrived) { bytes_.append(arrived); }
 
   /// Takes over `arrived` instead of copying it, if nothing is unread and it would not hold much more than a copy.
   bool try_adopt(byte_buffer& arrived) noexcept {
     if (size() != 0 || arrived.room() > arrived.size()) return false;
-    replace(std::move(arrived));
+    bytes_ = std::move(arrived);
     return true;
   }
 
   std::string_view take(std::size_t count) noexcept {
     const std::string_view taken = view().substr(0, count);
     bytes_.consume(taken.size());
-    lent_ = true;
+    lent_ = storage_share(bytes_);
     return taken;
   }
 
+  /// Makes `message` the thing taken last. It is copied if it lies elsewhere, such as in a buffer of the framing's.
+  std::string_view lend(std::string_view message) { return lent_.holds(message) ? message : lend_copy(message); }
+  std::string_view lend_copy(std::string_view message) {
+    lent_ = storage_share::of_copy(message);
+    return message;
+  }
+
+  /// Keeps what was taken last valid.
+  storage_share share() const noexcept { return lent_; }
+
   /// `bytes` must be the end of what was taken last.
-  void put_back(std::string_view bytes) { lent_ ? bytes_.unconsume(bytes.size()) : move_behind(bytes); }
+  void put_back(std::string_view bytes) {
+    const bool still_in_place = bytes.data() + bytes.size() == view().data();
+    still_in_place ? bytes_.unconsume(bytes.size()) : move_behind(bytes);
+  }
 
-  void discard() noexcept { replace({}); }
+  void discard() noexcept { bytes_.clear(); }
 
-  /// Ends the life of the views handed out so far. An inbox that is empty then holds no memory.
+  /// Ends the life of the views that have no share. An inbox that is empty then holds no memory.
   void reclaim() noexcept {
-    lent_ = false;
-    retired_.clear();
+    lent_ = {};
     if (bytes_.empty()) bytes_.clear();
+  }
+
+  /// Lets go of all storage that a result may share, because shares are not counted atomically.
+  void prepare_to_change_threads() {
+    move_behind({});
+    lent_ = {};
   }
 
  private:
@@ -51,19 +67,11 @@ class inbox {
     byte_buffer joined;
     joined.append(first);
     joined.append(view());
-    replace(std::move(joined));
+    bytes_ = std::move(joined);
   }
-
-  void replace(byte_buffer fresh) noexcept {
-    if (std::exchange(lent_, false) && !has_retired()) retired_ = std::move(bytes_);
-    bytes_ = std::move(fresh);
-  }
-
-  bool has_retired() const noexcept { return retired_.view().data() != nullptr; }
 
   byte_buffer bytes_;
-  byte_buffer retired_;
-  bool lent_ = false;
+  storage_share lent_;
 };
 
 }  // namespace cotick::detail

@@ -89,8 +89,8 @@ class listener::state final : detail::io_events, detail::loop_resource, detail::
     backoff_.start(backoff, [this] { regulate(); });
     const auto previous = std::exchange(last_failure_, home_.elapsed());
     if (previous && home_.elapsed() - *previous < warning_interval) return;
-    detail::warn(fmt::format("cannot accept on {}: {}; new connections wait until that passes", local_.to_string(),
-                             cause.message()));
+    detail::log(log_level::error, fmt::format("cannot accept on {}: {}; new connections wait until that passes",
+                                              local_.to_string(), cause.message()));
   }
 
   void on_stop_requested() override { close(errc::shutting_down); }

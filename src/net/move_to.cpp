@@ -1,16 +1,25 @@
 #include <cotick/net/move_to.hpp>
 
+#include "cores/mailbox.hpp"
 #include "net/stream_state.hpp"
 
 namespace cotick::detail {
 
 task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier) {
+  if (const std::shared_ptr<admissions>& port = stream.admitted.port()) {
+    carrier->purpose = errand::guest;
+    if (stream.present_visit() == nullptr)
+      stream.begin_visit(std::make_shared<visit>(port, mailbox::current()->grace.census));
+  }
   if (core != this_core()) co_await stream.leave_loop();
   const std::error_code error = co_await send_when_room(*core, *carrier);
   if (!error) static_cast<void>(carrier.release());  // NOLINT(*-unused-return-value): the other core owns it now.
   co_return error;
 }
 
-void receive_stream(stream_state& stream) { stream.join_loop(); }
+std::shared_ptr<visit> receive_stream(stream_state& stream) {
+  stream.join_loop();
+  return stream.present_visit();
+}
 
 }  // namespace cotick::detail

@@ -111,7 +111,7 @@ result<std::string_view> stream_state::take_bytes(std::size_t least, std::size_t
   if (inbox_.size() < least)
     return inbox_.size() != 0 && input_end_ == errc::end_of_stream ? errc::truncated : input_end_;
   taken_ = inbox_.take(most);
-  return *taken_;
+  return {*taken_, inbox_.share()};
 }
 
 void stream_state::unread(std::size_t count) {
@@ -141,7 +141,7 @@ bool stream_state::decode_message() {
                                                     .reply = reply});
     if (step.consumed > inbox_.size()) misuse("a framing consumed more bytes than it was given");
     inbox_.take(step.consumed);
-    taken_ = step.message;
+    if (step.message) taken_ = inbox_.lend(*step.message);
     decoded_kind_ = step.kind;
     seen_ = taken_ || step.consumed != 0 ? 0 : inbox_.size();
     needed_ = taken_ ? 0 : std::max(step.needed, inbox_.size() + 1);
@@ -170,7 +170,7 @@ result<std::string_view> stream_state::take_message() {
   received_kind_ = decoded_kind_;
   const std::string_view message = *taken_;
   taken_.reset();
-  return message;
+  return {message, inbox_.share()};
 }
 
 }  // namespace cotick::detail

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "net/refusal.hpp"
 #include "net/stream_state.hpp"
 
 namespace cotick::detail {
@@ -22,9 +23,9 @@ std::error_code stream_state::enqueue(const outgoing& what) {
   if (!what.frame_as) {
     outbox_.queued.append(what.bytes);
   } else if (what.bytes.size() > limits().message) {
-    return rare().refusal = errc::message_too_long;
+    return rare().refusal = refuse_send(what.bytes.size(), peer_, errc::message_too_long);
   } else if (const std::error_code error = framing_->encode(what.bytes, *what.frame_as, outbox_.queued)) {
-    return rare().refusal = error;
+    return rare().refusal = refuse_send(what.bytes.size(), peer_, error);
   }
   const std::size_t added = outbox_.queued.size() - queued_before;
 

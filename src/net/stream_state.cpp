@@ -51,9 +51,14 @@ task<> stream_state::leave_loop() {
   while (home_ != nullptr) {
     co_await rare().progress.wait(wait_reason::output);
   }
+  const storage_share old_storage = inbox_.share();
+  inbox_.prepare_to_change_threads();
+  if (taken_) taken_ = inbox_.lend_copy(*taken_);
 }
 
 void stream_state::close() {
+  admitted.release();
+  if (rarities_ != nullptr) rarities_->present_visit.reset();
   if (closing_) return;
   closing_ = true;
   if (!input_end_) input_end_ = errc::closed;

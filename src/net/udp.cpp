@@ -8,6 +8,7 @@
 #include <cotick/loop/loop.hpp>
 
 #include "net/bind_socket.hpp"
+#include "net/refusal.hpp"
 
 namespace cotick {
 
@@ -53,7 +54,7 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   result<> send(std::string_view bytes, const std::optional<address>& remote) {
     if (port_ == nullptr) return errc::closed;
     if (!remote && !connected_) return std::make_error_code(std::errc::destination_address_required);
-    if (bytes.size() > largest_datagram) return errc::message_too_long;
+    if (bytes.size() > largest_datagram) return detail::refuse_send(bytes.size(), remote, errc::message_too_long);
     if (!has_room(bytes.size()) && !kernel_is_full_) flush();
     if (!has_room(bytes.size())) return errc::queue_full;
     unsent_bytes_.append(bytes);
@@ -91,12 +92,15 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
     may_have_input_ = received_ == batch_size;  // A short batch has emptied the socket, which saves asking again.
   }
 
-  datagram take() noexcept {
+  /// A copy, because a result that is kept would otherwise hold on to a whole batch.
+  result<datagram> take() {
     const datagram_slot& slot = batch_[next_++];
     const std::size_t kept = std::min(slot.size, slot.bytes.size());
     ++home_.counters.messages_received;
     home_.counters.bytes_received += kept;
-    return {.bytes = {slot.bytes.data(), kept}, .sender = slot.peer.value_or(address{}), .truncated = kept < slot.size};
+    std::string_view bytes(slot.bytes.data(), kept);
+    latest_ = detail::storage_share::of_copy(bytes);
+    return {{.bytes = bytes, .sender = slot.peer.value_or(address{}), .truncated = kept < slot.size}, latest_};
   }
 
   bool has_room(std::size_t size) const noexcept {
@@ -165,6 +169,7 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
 
   std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays)
   std::array<datagram_slot, batch_size> batch_;
+  detail::storage_share latest_;
   std::size_t next_ = 0;
   std::size_t received_ = 0;
   std::error_code input_error_;

@@ -49,7 +49,7 @@ class link {
   options options_;
   std::optional<tcp_stream> stream_;
   bool connected_ = false;
-  task_group background_;
+  background_group background_;
 };
 
 }  // namespace cotick::redis

@@ -68,10 +68,9 @@ class subscriber::state final : public link {
     std::vector<reply>& parts = arrived.elements;
     const std::string_view what = parts.size() == 3 ? parts[0].text : std::string_view{};
     if (what == "message") {
-      messages_.try_send(message{std::move(parts[1].text), std::move(parts[2].text)});
-    } else if (arrived.type == reply::kind::error || what == "subscribe") {
-      return settle_request(arrived);
+      return messages_.try_send(message{std::move(parts[1].text), std::move(parts[2].text)});
     }
+    if (arrived.type == reply::kind::error || what == "subscribe") return settle_request(arrived);
     return true;
   }
 

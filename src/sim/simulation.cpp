@@ -121,12 +121,15 @@ class simulated_driver final : public driver {
 }  // namespace detail
 
 simulation::running::running(const simulation& owner) {
-  detail::set_warning_context(fmt::format(" (simulation seed {})", owner.seed()));
+  detail::log_context::of_this_thread().simulation_seed = owner.seed();
 }
 
 simulation::running::~running() {
-  if (std::uncaught_exceptions() > exceptions_before_) detail::warn("the run ended with an exception");
-  detail::set_warning_context({});
+  if (std::uncaught_exceptions() > exceptions_before_) {
+    detail::log(log_level::error, "the run ended with an exception");
+    flush_log();
+  }
+  detail::log_context::of_this_thread().simulation_seed.reset();
 }
 
 std::unique_ptr<detail::driver> simulation::make_driver(const loop_options& options) {

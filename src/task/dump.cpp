@@ -35,8 +35,7 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 
 std::string name_of(const task_origin& origin) {
   const bool spawn_unknown = origin.spawned_at.function_name() == origin.coroutine.function_name();
-  const std::string_view name = short_name(origin.coroutine.function_name());
-  return fmt::format("{} ({} at {}:{})", name.starts_with("cotick::detail::branches") ? "a wait of race or all" : name,
+  return fmt::format("{} ({} at {}:{})", detail::name_of_function(&origin),
                      spawn_unknown && origin.spawned_at.line() == origin.coroutine.line() ? "defined" : "spawned",
                      base_name(origin.spawned_at.file_name()), origin.spawned_at.line());
 }
@@ -88,6 +87,14 @@ std::string_view to_string(wait_reason reason) noexcept {
     case wait_reason::other: break;
   }
   return "waiting in a wait_queue";
+}
+
+std::string detail::name_of_function(const task_origin* origin) {
+  if (origin == nullptr) return {};
+  const std::string_view name = short_name(origin->coroutine.function_name());
+  if (name.starts_with("cotick::detail::branches")) return "a wait of race or all";
+  if (name.starts_with("cotick::detail::run_finally")) return "finally";
+  return std::string(name);
 }
 
 std::string detail::describe(const task_origin* origin) {

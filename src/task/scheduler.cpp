@@ -1,39 +1,14 @@
-#include <cotick/task/scheduler.hpp>
+// How tasks end. The states and invariants are at the top of the header.
 
-#include <fmt/format.h>
+#include <cotick/task/scheduler.hpp>
 
 #include <atomic>
 
-#include <cotick/task/dump.hpp>
 #include <cotick/task/task_group.hpp>
 
-namespace cotick {
-namespace {
-
-std::string text_of(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& standard) {
-    return standard.what();
-  } catch (...) {
-    return "an exception that is not a std::exception";
-  }
-}
-
-}  // namespace
-
-void set_error_hook(error_hook hook) { detail::scheduler::current().set_error_hook(std::move(hook)); }
-
-namespace detail {
+namespace cotick::detail {
 
 constinit thread_local scheduler* scheduler::instance = nullptr;
-constinit thread_local task_base::frame_extent task_base::newest_frame{};
-
-void task_base::report_miscompiled_frame() noexcept {
-  misuse(
-      "this compiler has miscompiled a coroutine: g++ 12 breaks one that has co_await in the condition of an if, "
-      "while, for or switch and no local variable. Store the result in a variable first");
-}
 
 scheduler::scheduler() {
   if (instance != nullptr) misuse("this thread already runs a loop; use co_await or spawn instead of a second run");
@@ -42,18 +17,16 @@ scheduler::scheduler() {
   id_ = started++ % UINT32_MAX + 1;
 }
 
-scheduler::~scheduler() { instance = nullptr; }
-
-void scheduler::report_foreign_object() noexcept {
-  misuse("an object that belongs to another thread's loop was used; use call_on or post");
+scheduler::~scheduler() {
+  invariant(task_count_ == 0 && busy_groups_.empty() && cancelled_groups_.empty(), "a task has outlived its loop");
+  instance = nullptr;
 }
 
 void scheduler::finish(task_base& task) noexcept {
   check_running(task);
-  if (task.pinned) pins_.front() = nullptr;
-  // The destructors of its parameters may cancel its owner, which must outlast them.
-  running_ = task.owning_task();
-  if (task.spawned) return destroy(task);
+  // Its parameters are still to be destroyed. What their destructors do counts as the work of its caller.
+  running_ = task.caller();
+  if (running_ == nullptr) return destroy_between_steps(task);
   running_->callee = nullptr;
   next_ = running_;
   destroy_frame(task);
@@ -64,57 +37,76 @@ void scheduler::interrupt(task_base& task) noexcept {
   destroy_callees(task);
 }
 
-void scheduler::pin(task_base* task) {
-  for (; task != nullptr && !task->pinned; task = task->owning_task()) {
-    pins_.push_back(task);
-    task->pinned = true;
-  }
+void scheduler::destroy_after_step(callback owner) {
+  doomed_owners_.push_back(std::move(owner));
+  end_step_early();
 }
 
-/// The running task stays pinned until it suspends, and `creator` until `release_pins` gets the returned mark.
-std::size_t scheduler::pin_for_cancel(task_base* creator) {
-  if (running_ != nullptr) {
-    pin(running_);
-    unsettled_ = true;
-  }
-  const std::size_t mark = pins_.size();
-  pin(creator);
-  return mark;
+void scheduler::cancel_tasks_up_to(task_role last) noexcept {
+  doomed_roles_ = last;
+  end_step_early();
 }
 
-void scheduler::release_pins(std::size_t first) noexcept {
-  // What lives in a doomed frame is doomed too, and must go before that frame's locals do.
-  for (std::size_t index = pins_.size(); index-- > first;) {
-    task_base* const task = pins_[index];
-    if (task != nullptr && task->owning_task() != nullptr && task->owner->in_frame && task->owning_task()->doomed) {
-      task->doomed = true;
-    }
-  }
-  for (std::size_t index = first; index < pins_.size(); ++index) {
-    task_base* const task = pins_[index];
-    if (task == nullptr) continue;
-    task->pinned = false;
-    if (task->doomed && task->spawned) destroy(*task);
-  }
-  pins_.resize(first);
-}
-
+/// Does what the step has left for its end.
 void scheduler::settle() noexcept {
-  release_pins(0);
+  invariant(running_ == nullptr && groups_dissolving_ == 0, "cancelled tasks were destroyed in the middle of a step");
+  if (next_ != nullptr && std::exchange(next_->starts_regardless, false)) return;
+  while (destroy_next_doomed()) continue;
   if (next_ == nullptr && !prompt_.empty()) next_ = &static_cast<task_base&>(prompt_.pop());
   unsettled_ = !prompt_.empty();
 }
 
-void scheduler::cancel(task_base& root) noexcept {
-  if (!root.pinned) return destroy(root);
-  task_group::remove(root);
-  root.doomed = true;
-  fuel_ = 0;
+/// One at a time, because a destructor may cancel more tasks, or destroy any group. Returns false when none is left.
+/// Tasks go before the owners of `destroy_soon`, which they may still be using.
+bool scheduler::destroy_next_doomed() noexcept {
+  if (orphan_ != nullptr) {
+    destroy_between_steps(*orphan_);
+  } else if (task_group* const group = cancelled_groups_.front()) {
+    group->doomed_.empty() ? busy_groups_.push_back(*group) : destroy_between_steps(*group->doomed_.back());
+  } else if (!doomed_owners_.empty()) {
+    const callback owner = std::move(doomed_owners_.front());
+    doomed_owners_.pop_front();
+  } else if (doomed_roles_) {
+    busy_groups_.for_each([last = *doomed_roles_](task_group& each) { each.doom_up_to(last); });
+    if (cancelled_groups_.empty()) doomed_roles_.reset();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// The destructor of a group. It cannot wait for the end of the step: its tasks may use what is destroyed next.
+void scheduler::dissolve(task_group& group) noexcept {
+  if (&group == (running_ != nullptr ? running_->group : ending_in_)) {
+    // Under another group's destructor, this group is going down with the frame of some other task. The running one
+    // would be left among that task's dead locals.
+    if (groups_dissolving_ != 0) {
+      misuse(
+          "a task destroyed a group, and with it the task that owns its own group; hand that group or its owner to "
+          "destroy_soon instead");
+    }
+    ending_in_ = nullptr;
+    for (task_base* each = running_; each != nullptr; each = each->caller()) {
+      if (each->caller() == nullptr) group.remove(*(orphan_ = each));
+      each->group = nullptr;
+    }
+    end_step_early();
+  }
+
+  ++groups_dissolving_;
+  while (!group.empty()) destroy(group.members_.empty() ? *group.doomed_.back() : *group.members_.back());
+  --groups_dissolving_;
+}
+
+void scheduler::destroy_between_steps(task_base& root) noexcept {
+  if (&root == orphan_) orphan_ = nullptr;
+  ending_in_ = root.group;
+  destroy(root);
+  ending_in_ = nullptr;
 }
 
 void scheduler::destroy(task_base& root) noexcept {
-  task_group::remove(root);
-  root.spawned = false;
+  if (root.group != nullptr) root.group->remove(root);
   --task_count_;
   destroy_callees(root);
   destroy_frame(root);
@@ -122,53 +114,22 @@ void scheduler::destroy(task_base& root) noexcept {
 
 void scheduler::destroy_callees(task_base& task) noexcept {
   for (task_base* last = &task.innermost(); last != &task;) {
-    task_base* const caller = last->owning_task();
+    task_base* const caller = last->caller();
     caller->callee = nullptr;
     destroy_frame(*std::exchange(last, caller));
   }
 }
 
 void scheduler::destroy_frame(task_base& task) noexcept {
+  invariant(&task != running_, "the running task was destroyed");
   if (next_ == &task) next_ = nullptr;
   task.handle().destroy();
 }
 
-void scheduler::cancel_all_tasks() noexcept {
-  while (task_group* group = busy_groups_.front()) {
-    // Outermost first, so that each group ends at its place among its owner's locals.
-    while (group->task != nullptr && group->task->owner != nullptr) {
-      task_base* root = group->task;
-      while (!root->spawned) root = root->owning_task();
-      auto* const outer = static_cast<task_group*>(root->owner);
-      if (outer == group || !group->in_frame) break;
-      group = outer;
-    }
-    group->cancel();
-  }
-}
-
 void scheduler::for_each_task(const std::function<void(task_base&)>& visit) const {
-  busy_groups_.for_each([&](const task_group& group) { group.members_.for_each(visit); });
-}
-
-const task_origin& scheduler::intern(std::source_location coroutine, std::source_location spawned_at) {
-  const auto key = [](std::source_location where) { return place{where.function_name(), where.line()}; };
-  return origins_.try_emplace({key(coroutine), key(spawned_at)}, coroutine, spawned_at).first->second;
-}
-
-void scheduler::report(const std::exception_ptr& error) noexcept {
-  ++errors_reported_;
-  if (!error_hook_) {
-    return warn(
-        fmt::format("{} failed: {}", describe(running_ != nullptr ? running_->origin : nullptr), text_of(error)));
-  }
-  try {
-    error_hook{error_hook_}(error);  // A copy, because the hook may replace itself.
-  } catch (...) {
-    warn(fmt::format("the error hook failed: {}; it was handling: {}", text_of(std::current_exception()),
-                     text_of(error)));
+  for (const list<task_group>* groups : {&busy_groups_, &cancelled_groups_}) {
+    groups->for_each([&](const task_group& group) { group.members_.for_each(visit); });
   }
 }
 
-}  // namespace detail
-}  // namespace cotick
+}  // namespace cotick::detail

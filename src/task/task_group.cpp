@@ -3,126 +3,93 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
-
-#include <cotick/task/dump.hpp>
+#include <unordered_map>
 
 namespace cotick {
 
 using detail::scheduler;
 using detail::task_base;
+using detail::task_role;
 
-void detail::rename_running_task(std::source_location coroutine) {
-  scheduler& home = scheduler::current();
-  const std::source_location spawned_at = home.running()->origin->spawned_at;
-  home.set_running_origin(home.intern(coroutine, spawned_at.line() != 0 ? spawned_at : coroutine));
-}
-
-/// Groups that outlive the coroutine that made them pass to its caller, if it has one.
-void task_base::hand_over_groups() noexcept {
-  task_base* const heir = owning_task();
-  while (groups != nullptr) groups->set_creator(heir);
-}
-
-task_group::task_group() noexcept { belong_to_this_task(); }
-
-void task_group::belong_to_this_task() noexcept {
+task_group::task_group() noexcept {
+  static constinit thread_local std::uint64_t groups_made = 0;
+  serial_ = ++groups_made;
   const scheduler* const home = scheduler::find();
-  set_creator(home != nullptr ? home->running() : nullptr);
+  if (home == nullptr || home->running() == nullptr || home->running()->group == nullptr) return;
+  made_in_ = home->running()->group->serial_;
+  nesting_ = home->running()->group->nesting_ + 1;
 }
 
 task_group::~task_group() {
-  if (!empty() && !in_frame) warn_if_owner_was_misjudged();
-  cancel();
-  set_creator(nullptr);
-  if (destroyed_ != nullptr) *destroyed_ = true;
+  if (!empty()) scheduler::check_thread(home_);
+  // Even an empty group may be that of a task whose destructors are running.
+  if (home_ != nullptr && home_ == scheduler::find()) home_->dissolve(*this);
 }
 
-/// The owners of the running task outlast it. If a cancel destroys its group even so, the true owner was unknown.
-void task_group::warn_if_owner_was_misjudged() const noexcept {
-  scheduler::check_thread(home_);
-  if (!home_->cancelling_ || destroyed_ != nullptr || task == nullptr) return;
-  const task_base* user = home_->running();
-  // All of these are pinned, which bounds the walk even for a task that owns its own group.
-  for (std::size_t left = home_->pins_.size(); user != nullptr && user->owner != this; --left) {
-    user = left != 0 ? user->owning_task() : nullptr;
-  }
-  if (user == nullptr || std::exchange(home_->warned_of_owner_, true)) return;
-  detail::warn(
-      fmt::format("{} cancelled the task that held its group, and may go on to use what that task has freed; call "
-                  "belong_to_this_task on the group in the task that holds it",
-                  detail::describe(user->origin)));
-}
-
-void task_group::set_creator(task_base* creator) noexcept {
-  if (task != nullptr) {
-    *link_to_this_ = next_sibling_;
-    if (next_sibling_ != nullptr) next_sibling_->link_to_this_ = link_to_this_;
-  }
-  task = creator;
-  if (creator == nullptr) return;
-
-  next_sibling_ = std::exchange(creator->groups, this);
-  link_to_this_ = &creator->groups;
-  if (next_sibling_ != nullptr) next_sibling_->link_to_this_ = &next_sibling_;
-  const auto offset =
-      reinterpret_cast<std::uintptr_t>(this) - reinterpret_cast<std::uintptr_t>(creator->handle().address());
-  in_frame = offset < creator->frame_size;
-}
-
-unsigned task_group::member_nesting() const {
-  if (task == nullptr) return 0;
-  if (task->nesting < deepest_nesting) return task->nesting + 1U;
-
-  // The stored depth still counts creators that have ended since.
+/// Destroying nested groups recurses, so their depth is limited. The stored depth still counts groups that have ended,
+/// as when each match makes the group of the next. This counts only those that have tasks.
+void task_group::recount_nesting() {
+  std::unordered_map<std::uint64_t, std::uint64_t> maker_of;
+  home_->busy_groups_.for_each([&](const task_group& group) { maker_of.emplace(group.serial_, group.made_in_); });
   unsigned nesting = 0;
-  for (const task_base* outer = task; outer != nullptr; outer = outer->owning_task()) nesting += outer->spawned ? 1 : 0;
-  if (nesting <= deepest_nesting) return nesting;
+  for (auto outer = maker_of.find(made_in_); outer != maker_of.end() && nesting <= deepest_nesting; ++nesting) {
+    outer = maker_of.find(outer->second);
+  }
+  nesting_ = nesting;
+  if (nesting_ <= deepest_nesting) return;
   throw std::length_error(fmt::format("cannot spawn: task groups may nest at most {} deep", deepest_nesting));
 }
 
-void task_group::adopt(cotick::task<> body, std::source_location where, bool prompt) {
+void task_group::spawn(task<> body, std::source_location where) {
+  const task_role spawner = background_ ? task_role::background : scheduler::current().role();
+  adopt(std::move(body), spawner == task_role::main ? task_role::ordinary : spawner, start::in_turn, where);
+}
+
+void task_group::adopt(task<> body, task_role role, start when, std::source_location where) {
   if (empty()) home_ = &scheduler::current();
   scheduler::check_thread(home_);
-  const unsigned nesting = member_nesting();
+  if (nesting_ > deepest_nesting) recount_nesting();
   const task_origin& origin = home_->intern(body.location(), where);
 
   task_base& member = body.body_.release();
-  member.owner = this;
+  member.group = this;
   member.origin = &origin;
-  member.nesting = nesting & 0xfffU;
-  member.spawned = true;
+  member.role = role;
   members_.push_back(member);
   if (size_++ == 0) home_->busy_groups_.push_back(*this);
   ++home_->task_count_;
-  prompt ? home_->start_promptly(member) : home_->wake(member);
+  if (when == start::in_turn) return home_->wake(member);
+  home_->prompt_.push(member);
+  home_->unsettled_ = true;
 }
 
 void task_group::remove(task_base& member) noexcept {
-  auto* const group = static_cast<task_group*>(std::exchange(member.owner, nullptr));
-  if (group == nullptr) return;
+  detail::invariant(member.group == this && member.linked(), "a task left a group that it was not in");
   member.unlink();
-  if (--group->size_ != 0) return;
-  group->unlink();
-  group->joiners_.wake_all();
+  if (--size_ != 0) return;
+  unlink();
+  joiners_.wake_all();
 }
 
-void task_group::cancel() noexcept {
+void task_group::cancel_soon() noexcept {
   if (empty()) return;
-  scheduler& home = *home_;
-  scheduler::check_thread(&home);
-  const std::size_t pins = home.pin_for_cancel(task);
+  doom_all();
+  home_->end_step_early();
+}
 
-  bool destroyed = false;
-  bool* const outer_cancel = std::exchange(destroyed_, &destroyed);
-  const bool was_cancelling = std::exchange(home.cancelling_, true);
-  while (!destroyed && !empty()) home.cancel(*members_.back());
-  home.cancelling_ = was_cancelling;
-  if (!destroyed) {
-    destroyed_ = outer_cancel;
-  } else if (outer_cancel != nullptr) {
-    *outer_cancel = true;
-  }
-  home.release_pins(pins);
+void task_group::doom_all() noexcept {
+  scheduler::check_thread(home_);
+  doomed_.splice_back(members_);
+  home_->cancelled_groups_.push_back(*this);
+  home_->unsettled_ = true;
+}
+
+void task_group::doom_up_to(task_role last) noexcept {
+  if (spared_by_shutdown_) return;
+  members_.for_each([&](task_base& member) {
+    if (member.role <= last) doomed_.push_back(member);
+  });
+  if (!doomed_.empty()) home_->cancelled_groups_.push_back(*this);
 }
 
 task<> task_group::join() {

@@ -20,7 +20,11 @@ std::int64_t saturate(long double tick) noexcept {
 game_clock::game_clock() noexcept : home_(&detail::loop::current()), base_tick_(home_->now()) {}
 
 game_clock::~game_clock() {
-  for (const auto& [tick, waiting] : alarms_) waiting->queued_ = false;
+  for (const auto& [tick, waiting] : alarms_) {
+    waiting->queued_ = false;
+    waiting->clock_ended_ = true;
+    if (waiting->rings_if_clock_ends_) home_->wake(*waiting);
+  }
   if (destroyed_ != nullptr) *destroyed_ = true;
 }
 
@@ -105,6 +109,7 @@ void game_clock::ring_due_alarms() {
     ringing_at_ = std::max(tick, first);
     remove(*due);
     due->run();
+    detail::scheduler::current().end_callback();  // What it has cancelled may own the next alarm.
     if (destroyed) return;
   }
   destroyed_ = nullptr;
@@ -140,6 +145,11 @@ void clock_sleep::await_suspend(task_handle sleeper) {
   sleeper_ = &*sleeper;
   sleeper_->waits_for = clock() != nullptr ? wait_reason::game_clock : wait_reason::sleep;
   arm(from_ ? ticks_after(*from_, length_.amount()) : deadline_on(clock(), length_));
+}
+
+void clock_sleep::await_resume() const {
+  if (!clock_ended_) return;
+  throw std::system_error(errc::closed, "a game_clock was destroyed while this task slept on it");
 }
 
 void clock_sleep::wake(callback_job& self) { scheduler::current().resume(*static_cast<clock_sleep&>(self).sleeper_); }

@@ -1,7 +1,6 @@
 #include <sched.h>
 
 #include <atomic>
-#include <latch>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -9,22 +8,6 @@
 #include "support.hpp"
 
 namespace {
-
-/// Runs `body` on core 0 of two, on each real driver, and stops both afterwards.
-void on_two_cores(const scenario& body, core_options options = {}) {
-  const scenario main = [&]() -> task<> {
-    if (core_index() != 0) co_return co_await stop_requested();
-    co_await body();
-    stop_all_cores();
-  };
-  options.count = 2;
-  options.loop.slow_task_threshold = 0s;
-  SUBCASE("default driver") { run_on_cores(main, options); }
-  SUBCASE("epoll") {
-    options.loop.driver = driver_kind::epoll;
-    run_on_cores(main, options);
-  }
-}
 
 thread_local std::vector<int> arrived;
 
@@ -201,54 +184,25 @@ TEST_CASE("a connection whose move fails or is cancelled still gets its last mes
   });
 }
 
-TEST_CASE("offload runs blocking calls side by side while the loop goes on") {
-  on_real_drivers([]() -> task<> {
-    std::atomic<int> inside = 0;
-    const auto meet = [](std::atomic<int>* count) {
-      for (++*count; *count < 4;) std::this_thread::yield();
-      return std::this_thread::get_id();
-    };
-    timer last_guest;
-    last_guest.start(ticks{5}, [&] { ++inside; });
-    const auto threads =
-        co_await all(offload(meet, vouch(&inside)), offload(meet, vouch(&inside)), offload(meet, vouch(&inside)));
-    CHECK(std::get<0>(threads) != std::this_thread::get_id());
-
-    const auto cancelled =
-        co_await within(ticks{0}, offload([] { return std::this_thread::sleep_for(50ms), pattern(99); }));
-    CHECK(cancelled.error() == errc::timed_out);
-  });
-}
-
-TEST_CASE("a burst of blocking calls wakes every idle thread of the pool") {
-  on_real_drivers([]() -> task<> {
-    for (int round = 0; round < 50; ++round) {
-      std::latch everyone(offload_threads);
-      std::vector<task<>> calls;
-      while (calls.size() < offload_threads) {
-        calls.push_back(offload([](std::latch* meeting) { meeting->arrive_and_wait(); }, vouch(&everyone)));
-      }
-      const auto met = co_await within(10s, all(std::move(calls)));
-      REQUIRE(met.has_value());
-    }
-  });
-}
-
-TEST_CASE("a simulation runs offload and call_on on its own thread, in no time") {
-  simulate([]() -> task<> {
-    const auto thread = co_await offload([] { return std::this_thread::get_id(); });
-    const auto core = co_await call_on(0, core_index);
-    CHECK(thread == std::this_thread::get_id());
-    CHECK(core == 0);
-    CHECK(now() == 0);
-  });
-}
-
 TEST_CASE("the statistics and tasks of all cores can be gathered") {
   on_two_cores([]() -> task<> {
     const auto cores = co_await statistics_of_all_cores();
     CHECK(contains(to_prometheus(cores), "cotick_tasks{core=\"1\"} 1\n"));
     const std::string tasks = co_await dump_tasks_of_all_cores();
     CHECK(contains(tasks, "waiting for the request to stop"));
+  });
+}
+
+TEST_CASE("a message stays right on the core that received it after its connection has moved on") {
+  on_two_cores([]() -> task<> {
+    auto ends = co_await connection_pair(line_framing());
+    ends.client.send("first");
+    ends.client.send("second");
+    const auto first = co_await ends.server.receive();
+    co_await move_to(1, std::move(ends.server), [](connection peer) -> task<> {
+      while (auto line = co_await peer.receive()) peer.send(*line);
+    });
+    const auto echo = co_await ends.client.receive();
+    CHECK(text(first) + text(echo) == "firstsecond");
   });
 }

@@ -13,11 +13,6 @@ task<> echo_lines(connection peer) {
   if (stopping()) peer.send("bye");
 }
 
-task<connection> dial(address where) {
-  auto stream = co_await connect(where);
-  co_return connection(std::move(stream).value(), line_framing());
-}
-
 task<std::string> ask(connection& server, std::string_view line) {
   server.send(line);
   const auto reply = co_await server.receive();
@@ -50,6 +45,25 @@ TEST_CASE("a handler that throws is reported once, and only its connection ends"
     const std::string end = co_await ask(unlucky, "throw");
     const std::string echo = co_await ask(other, "still here");
     CHECK(end == "error: end of stream");
+    CHECK(echo == "still here");
+    CHECK(errors == 1);
+  });
+}
+
+TEST_CASE("so is one that is no coroutine, and throws before it has a task to return") {
+  on_every_driver([]() -> task<> {
+    int errors = 0;
+    set_error_hook([&](const std::exception_ptr&) { ++errors; });
+    listener door = listen(address::loopback()).value();
+    task_group server;
+    server.spawn(serve(door, line_framing(), [&errors](connection peer) {
+      return errors == 0 ? throw std::out_of_range("no such room") : echo_lines(std::move(peer));
+    }));
+    connection unlucky = co_await dial(door.local_address());
+    const auto end = co_await unlucky.receive();
+    connection other = co_await dial(door.local_address());
+    const std::string echo = co_await ask(other, "still here");
+    CHECK(end.error() == errc::end_of_stream);
     CHECK(echo == "still here");
     CHECK(errors == 1);
   });

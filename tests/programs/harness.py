@@ -1,5 +1,6 @@
 """Starts the built programs for the tests beside this file. Meson passes the build folder in COTICK_BUILD."""
 
+import ctypes
 import os
 import signal
 import socket
@@ -20,6 +21,20 @@ PATIENCE = 30
 
 def example(name):
     return str(BUILD / "examples" / name)
+
+
+def default_driver():
+    """The driver that a program must get: io_uring, unless the kernel refuses one or COTICK_DRIVER says otherwise."""
+    io_uring_setup = 425
+    ring = ctypes.CDLL(None).syscall(io_uring_setup, 1, ctypes.create_string_buffer(120))
+    if ring >= 0:
+        os.close(ring)
+    return os.environ.get("COTICK_DRIVER", "").lower() or ("io_uring" if ring >= 0 else "epoll")
+
+
+def with_driver(name):
+    """An environment in which a program runs on that driver or fails, and never falls back."""
+    return {**os.environ, "COTICK_DRIVER": name}
 
 
 def needs(*modules):
@@ -43,7 +58,8 @@ class Server:
     def __init__(self, name, *flags, prefix=()):
         self.log = tempfile.TemporaryFile("a+")
         self.process = subprocess.Popen([*prefix, example(name), "--port", "0", *flags],
-                                        stdout=subprocess.PIPE, stderr=self.log, text=True)
+                                        stdout=subprocess.PIPE, stderr=self.log, text=True,
+                                        env=with_driver(default_driver()))
         first = self.process.stdout.readline()
         assert first.startswith("listening on "), first + self.errors()
         self.port = int(first.rsplit(":", 1)[1])

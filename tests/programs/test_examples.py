@@ -8,7 +8,8 @@ import threading
 import time
 import unittest
 
-from harness import PATIENCE, WITHOUT_IO_URING, GateClient, Server, example
+from harness import (BUILD, PATIENCE, WITHOUT_IO_URING, GateClient, Server, default_driver, example, wait_until,
+                     with_driver)
 
 
 def run(*command, **options):
@@ -17,8 +18,24 @@ def run(*command, **options):
 
 class Examples(unittest.TestCase):
     def test_first_program_prints_three_doses(self):
-        healths = [line.split()[-1] for line in run(example("first")).stdout.splitlines()]
-        self.assertEqual(healths, ["97", "94", "91"])
+        printed = run(example("first"), env=with_driver(default_driver()), check=True).stdout
+        self.assertEqual([line.split()[-1] for line in printed.splitlines()], ["97", "94", "91"])
+
+    def test_the_tutorials_server_plays_and_stops_on_a_signal(self):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            where = probe.getsockname()
+        command = [BUILD / "tests/tutorial_server", str(where[1])]
+        with subprocess.Popen(command, env=with_driver(default_driver())) as server, socket.socket() as client:
+            self.addCleanup(server.kill)
+            wait_until(lambda: client.connect_ex(where) == 0)
+            client.settimeout(PATIENCE)
+            client.sendall(b"knight\r\nattack\r\n")
+            with client.makefile() as heard:
+                lines = [heard.readline(), heard.readline()]
+                server.send_signal(signal.SIGINT)
+                heard.read()
+            self.assertEqual(lines, ["knight joined\n", "knight hits the boss down to 90\n"])
+            self.assertEqual(server.wait(PATIENCE), 0)
 
     def test_echo_returns_a_long_stream_to_a_slow_reader(self):
         sent = os.urandom(30 << 20)

@@ -16,7 +16,7 @@ INCLUDE = re.compile(r'#include (<cotick/|")(\w+)/')
 def compiler_errors(program):
     command = shlex.split(json.loads((BUILD / "compile_commands.json").read_text())[0]["command"])
     compiler = command[:next(place for place, word in enumerate(command) if word.startswith("-"))]
-    flags = ["-std=c++20", "-fsyntax-only", f"-I{SOURCE}/include", "-xc++", "-"]
+    flags = ["-std=c++20", "-fsyntax-only", f"-I{SOURCE}/include", f"-I{BUILD}/include", "-xc++", "-"]
     return subprocess.run(compiler + flags, input=program, capture_output=True, text=True).stderr
 
 
@@ -51,6 +51,32 @@ class Refusals(unittest.TestCase):
         self.assertEqual(len(re.findall("error: .*cannot go to another thread", errors)), 4, errors)
         self.assertEqual(len(re.findall("error: .*must have no captures", errors)), 1, errors)
 
+    def test_what_could_dangle_in_a_finally_does_not_compile(self):
+        errors = compiler_errors("""
+            #include <cotick/cotick.hpp>
+            void misuse(int local) {
+              auto a = cotick::finally(&local, [](auto) {});
+              auto b = cotick::finally(std::string_view(), [](auto) {});
+              auto c = cotick::finally(0, [&local](int) { ++local; });
+              auto fine = cotick::finally(cotick::vouch(&local), [](int*) {});
+              auto d = cotick::offload([](auto) {}, cotick::finally(0, [](int) {}));
+              cotick::destroy_soon(&local);
+            }""")
+        for count, complaint in ((2, "value of a finally"), (1, "function of a finally"),
+                                 (1, "cannot take the result of finally"), (1, "destroy_soon takes an owner")):
+            self.assertEqual(len(re.findall("error: .*" + complaint, errors)), count, errors)
+
+    def test_ignoring_a_cancel_a_try_send_or_a_finally_is_warned_of(self):
+        warnings = compiler_errors("""
+            #include <cotick/cotick.hpp>
+            void careless(cotick::task_group& group, cotick::channel<int>& moves) {
+              group.cancel();
+              moves.try_send(1);
+              cotick::finally(0, [](int) {});
+            }""")
+        for advice in (r"co_await group.cancel\(\), or group.cancel_soon\(\)", "the value is not sent", "keep it in a"):
+            self.assertRegex(warnings, "warning: .*" + advice)
+
     def test_gcc_12_refuses_temporaries_that_it_would_destroy_twice(self):
         if compiler_errors("#if defined(__clang__) || __GNUC__ > 12\n#error\n#endif\n"):
             self.skipTest("this compiler does not have the fault")
@@ -68,7 +94,7 @@ class Refusals(unittest.TestCase):
 class Manual(unittest.TestCase):
     pages = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
 
-    def test_every_cpp_block_comes_from_a_compiled_file(self):
+    def test_every_cpp_block_comes_from_a_file_that_the_tests_run(self):
         def words(text):
             return " ".join(text.split())
 

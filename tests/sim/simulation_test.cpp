@@ -107,3 +107,21 @@ TEST_CASE("a deadlock is reported with the seed and the waiting tasks") {
   });
   CHECK(contains(printed, "(simulation seed 78)"));
 }
+
+TEST_CASE("an exception from a spawned task or a callback fails the run, unless there is an error hook") {
+  for (const bool from_timer : {false, true}) {
+    const auto main = [from_timer](bool hooked) -> task<> {
+      if (hooked) set_error_hook([](const std::exception_ptr&) {});
+      timer alarm;
+      if (from_timer) alarm.start(ticks{1}, [] { throw std::out_of_range("boom"); });
+      if (!from_timer)
+        spawn([]() -> task<> {
+          co_await yield();
+          throw std::out_of_range("boom");
+        });
+      co_await sleep_ticks(hooked ? 5 : timing_wheel::never);
+    };
+    CHECK(contains(stderr_of([&] { CHECK_THROWS_AS(simulation{7}.run(main(false)), std::out_of_range); }), "seed 7"));
+    CHECK_NOTHROW(simulation{7}.run(main(true)));
+  }
+}

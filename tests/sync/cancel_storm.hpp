@@ -31,11 +31,11 @@ class cancel_storm {
 
     for (int round = 0; round < rounds; ++round) {
       const std::size_t chosen = draw_(workers_.size());
-      workers_[chosen].cancel();
+      co_await workers_[chosen].cancel();
       workers_[chosen].spawn(work(chosen, sender, receiver));
       co_await sleep_ticks(static_cast<std::int64_t>(draw_(2)));
     }
-    for (task_group& worker : workers_) worker.cancel();
+    for (task_group& worker : workers_) co_await worker.cancel();
 
     while (auto item = items_.try_receive()) taken_.push_back(*item);
     sender.shutdown_output();
@@ -92,7 +92,7 @@ class cancel_storm {
       }
 
       // Cancelling from here hits waiters that have been woken and have not run yet.
-      if (draw_(6) == 0) workers_[draw_(workers_.size())].cancel();
+      if (draw_(6) == 0) workers_[draw_(workers_.size())].cancel_soon();
       draw_(8) == 0 ? flag_.set() : flag_.reset();
       if (held || draw_(3) == 0) co_await cotick::sleep_ticks(1);
     }

@@ -49,7 +49,7 @@ TEST_CASE("closing or destroying a channel wakes all who wait on it") {
     };
     for (int index = 0; index < 3; ++index) waiters.spawn(receiver);
     co_await yield();
-    items->try_send(1);
+    CHECK(items->try_send(1));
     items->close();
     co_await waiters.join();
 
@@ -71,14 +71,14 @@ TEST_CASE("what a waiter was given passes to the next if it is cancelled before 
     second.spawn([&]() -> task<> { static_cast<void>(co_await wait()), served += "second"; });
     co_await yield();
     give();
-    first.cancel();
+    co_await first.cancel();
     co_await yield();
     CHECK(served == "second");
   };
   simulate([&]() -> task<> {
     channel<int> items(1);
-    co_await check_hand_over([&] { return items.receive(); }, [&] { items.try_send(1); });
-    items.try_send(1);
+    co_await check_hand_over([&] { return items.receive(); }, [&] { CHECK(items.try_send(1)); });
+    CHECK(items.try_send(1));
     co_await check_hand_over([&] { return items.send(2); }, [&] { items.try_receive(); });
     semaphore permits(0);
     co_await check_hand_over([&] { return permits.acquire(); }, [&] { permits.add_permits(1); });
@@ -123,7 +123,7 @@ TEST_CASE("a semaphore admits as many as it has permits, and a cancelled holder 
     }
     co_await sleep_ticks(1);
     CHECK(inside == 3);
-    group.cancel();
+    co_await group.cancel();
     CHECK(permits.available() == 3);
   });
 }

@@ -4,10 +4,6 @@
 
 namespace {
 
-on_exit_call logs(lines& log, std::string entry) {
-  return on_exit_call([&log, entry = std::move(entry)] { log.push_back(entry); });
-}
-
 task<> parked(lines& log, std::string name) {
   const auto mark = logs(log, name);
   co_await forever();
@@ -22,7 +18,7 @@ task<> nest(int levels, int& deepest) {
 
 }  // namespace
 
-TEST_CASE("cancel runs destructors, innermost first, before it returns") {
+TEST_CASE("cancel runs destructors, innermost first, before its caller goes on") {
   simulate([]() -> task<> {
     lines log;
     task_group group;
@@ -33,7 +29,7 @@ TEST_CASE("cancel runs destructors, innermost first, before it returns") {
       co_await parked(log, "callee");
     });
     co_await sleep_ticks(1);
-    group.cancel();
+    co_await group.cancel();
     CHECK(log == lines{"callee", "effect", "outer"});
     CHECK(group.empty());
   });
@@ -48,7 +44,7 @@ TEST_CASE("a task that is due on the same tick, or already ready, never runs onc
     killer.spawn([&]() -> task<> {
       co_await sleep_ticks(3);
       go.set();
-      victims.cancel();
+      victims.cancel_soon();
     });
     victims.spawn([&]() -> task<> { co_await sleep_ticks(3), ran = true; });
     victims.spawn([&]() -> task<> { co_await go.wait(), ran = true; });
@@ -67,14 +63,14 @@ TEST_CASE("a task that cancels its own group stops at its next co_await, even a 
       group.spawn([&, name]() -> task<> {
         const auto mark = logs(log, name);
         co_await sleep_ticks(1);
-        group.cancel();
+        group.cancel_soon();
         log.emplace_back("went on");
         co_await already_set.wait();
         log.emplace_back("never");
       });
     }
     co_await group.join();
-    CHECK(log == lines{"second", "went on", "first"});
+    CHECK(log == lines{"went on", "second", "first"});
   });
 }
 
@@ -96,7 +92,7 @@ TEST_CASE("an effect that kicks its own session is destroyed before the session'
   const auto kick = [](task_group& sessions, lines& log, bool returns) -> task<> {
     const auto mark = logs(log, "effect");
     co_await sleep_ticks(1);
-    sessions.cancel();
+    sessions.cancel_soon();
     log.emplace_back("went on");
     if (!returns) co_await sleep_ticks(1), log.emplace_back("never");
   };
@@ -124,7 +120,7 @@ TEST_CASE("a caller never resumes after its callee has cancelled them both") {
   simulate([]() -> task<> {
     bool resumed = false;
     task_group group;
-    const auto kick = [&]() -> task<> { co_return group.cancel(); };
+    const auto kick = [&]() -> task<> { co_return group.cancel_soon(); };
     group.spawn([&]() -> task<> { co_await kick(), resumed = true; });
     co_await sleep_ticks(1);
     CHECK(!resumed);
@@ -139,8 +135,8 @@ TEST_CASE("a room that a session made goes on after it kicks that session") {
     sessions.spawn([&]() -> task<> {
       room = std::make_unique<task_group>();
       room->spawn([&]() -> task<> {
-        sessions.cancel();
-        co_await yield();
+        co_await sessions.cancel();
+        CHECK(sessions.empty());
         survived = true;
       });
       co_await forever();
@@ -151,67 +147,58 @@ TEST_CASE("a room that a session made goes on after it kicks that session") {
   });
 }
 
-TEST_CASE("a group on the heap can be given to another task, or to none") {
+TEST_CASE("nothing runs between a cancel and its caller going on, and what is spawned after it lives") {
   simulate([]() -> task<> {
     lines log;
-    task_group sessions;
-    const auto session = [&](std::unique_ptr<task_group> effects) -> task<> {
-      const auto hero = logs(log, "hero");
-      effects->belong_to_this_task();
-      effects->spawn([&]() -> task<> { co_return sessions.cancel(), void(log.emplace_back("effect")); });
-      co_await forever();
-    };
-    sessions.spawn(session(std::make_unique<task_group>()));
-    co_await sleep_ticks(1);
-
-    std::unique_ptr<task_group> room;
-    sessions.spawn([&]() -> task<> {
-      const auto founder = logs(log, "founder");
-      room = std::make_unique<task_group>();
-      room->belong_to_no_task();
-      room->spawn([&]() -> task<> { co_return sessions.cancel(), void(log.emplace_back("room")); });
-      co_await forever();
-    });
-    co_await sleep_ticks(1);
-    CHECK(log == lines{"effect", "hero", "founder", "room"});
+    task_group group;
+    group.spawn(parked(log, "old"));
+    co_await yield();
+    spawn([&]() -> task<> { co_return void(log.emplace_back("bystander")); });
+    auto ending = group.cancel();
+    group.spawn(parked(log, "new"));
+    CHECK(group.size() == 2);
+    co_await ending;
+    CHECK(log == lines{"old"});
+    co_await yield();
+    CHECK(log == lines{"old", "bystander"});
+    CHECK(group.size() == 1);
   });
 }
 
-TEST_CASE("a task that frees its group by cancelling an owner that the group does not know is named") {
-  for (const bool told : {false, true}) {
-    const std::string errors = stderr_of([&] {
-      simulate([&]() -> task<> {
-        task_group sessions;
-        const auto kick = [](task_group& kicked) -> task<> { co_return kicked.cancel(); };
-        const auto session = [&](std::unique_ptr<task_group> effects) -> task<> {
-          if (told) effects->belong_to_this_task();
-          effects->spawn(kick(sessions));
-          co_await forever();
-        };
-        sessions.spawn(session(std::make_unique<task_group>()));
-        co_await sessions.join();
-      });
-    });
-    CHECK(contains(errors, "call belong_to_this_task") == !told);
-  }
+TEST_CASE("a caller that awaits the cancel of its own group does not go on") {
+  simulate([]() -> task<> {
+    bool went_on = false;
+    task_group group;
+    group.spawn([&]() -> task<> { co_await group.cancel(), went_on = true; });
+    co_await group.join();
+    CHECK(!went_on);
+  });
 }
 
-TEST_CASE("a task that owns the group that it runs in can cancel others") {
+TEST_CASE("a group that is destroyed after cancel_soon takes its tasks with it at once") {
   simulate([]() -> task<> {
-    const auto actor = std::make_unique<task_group>();
-    actor->spawn([&]() -> task<> {
-      actor->belong_to_this_task();
-      task_group helpers;
-      helpers.spawn([]() -> task<> {
-        const auto on_heap = std::make_unique<task_group>();
-        on_heap->spawn(forever());
-        co_await forever();
-      });
-      co_await sleep_ticks(1);
-      helpers.cancel();
-    });
-    co_await actor->join();
-    CHECK(statistics().tasks == 1);
+    lines log;
+    {
+      task_group group;
+      group.spawn(parked(log, "task"));
+      co_await yield();
+      group.cancel_soon();
+      CHECK(log.empty());
+    }
+    CHECK(log == lines{"task"});
+  });
+}
+
+TEST_CASE("what one alarm of a game clock cancels is gone before the next alarm of that tick") {
+  simulate([]() -> task<> {
+    bool ran = false;
+    game_clock clock;
+    task_group victims;
+    timer kick(clock);
+    kick.start(ticks{3}, [&] { victims.cancel_soon(); });
+    victims.spawn([&]() -> task<> { co_await clock.sleep_ticks(3), ran = true; });
+    co_await victims.join();
+    CHECK(!ran);
   });
 }
 
@@ -224,14 +211,14 @@ TEST_CASE("a destructor may spawn, cancel, or destroy the group during a cancel"
     same.spawn([&]() -> task<> {
       const on_exit_call meddle([&] {
         same.spawn(parked(log, "never started"));
-        same.cancel();
+        same.cancel_soon();
         group.reset();
         spawn([&]() -> task<> { co_return void(log.emplace_back("elsewhere")); });
       });
       co_await forever();
     });
     co_await yield();
-    same.cancel();
+    co_await same.cancel();
     co_await yield();
     CHECK(log == lines{"oldest", "elsewhere"});
   });
@@ -247,13 +234,13 @@ TEST_CASE("a destructor that cancels its owner still has the owner's locals") {
       task_group own;
       effects = &own;
       own.spawn([&]() -> task<> {
-        const on_exit_call kick([&] { sessions.cancel(), log.emplace_back("effect"); });
+        const on_exit_call kick([&] { sessions.cancel_soon(), log.emplace_back("effect"); });
         co_await forever();
       });
       co_await forever();
     });
     co_await sleep_ticks(1);
-    effects->cancel();
+    co_await effects->cancel();
     CHECK(log == lines{"effect", "hero"});
   });
 }
@@ -288,8 +275,34 @@ TEST_CASE("no task resumes after the main task has returned") {
 
 TEST_CASE("groups nest 1,000 deep, and deeper is refused with a message") {
   int deepest = 0;
-  const std::string printed =
-      stderr_of([&] { simulate([&]() -> task<> { co_await within(1s, nest(2000, deepest)); }); });
+  const scenario too_deep = [&]() -> task<> { co_await within(1s, nest(2000, deepest)); };
+  stderr_of([&] { CHECK_THROWS_WITH(simulate(too_deep), doctest::Contains("may nest at most 1000 deep")); });
   CHECK(deepest == 1001);
-  CHECK(contains(printed, "task groups may nest at most 1000 deep"));
+}
+
+TEST_CASE("a group made by a task of the one before, which then ends, is not nested in it") {
+  simulate([]() -> task<> {
+    int matches = 0;
+    std::unique_ptr<task_group> current;
+    const std::function<task<>()> play = [&]() -> task<> {
+      if (++matches == 3000) co_return;
+      destroy_soon(std::exchange(current, std::make_unique<task_group>()));
+      current->spawn(play());
+    };
+    co_await play();
+    co_await until([&] { return matches == 3000; });
+  });
+}
+
+TEST_CASE("what a destructor spawns as the main task returns never starts") {
+  bool started = false;
+  on_real_drivers([&]() -> task<> {
+    const auto lingering = finally(0, [](int) { return sleep_ticks(3); });
+    spawn([&]() -> task<> {
+      const on_exit_call farewell([&] { spawn([&]() -> task<> { co_return void(started = true); }); });
+      co_await forever();
+    });
+    co_await yield();
+  });
+  CHECK(!started);
 }

@@ -4,13 +4,6 @@
 
 namespace {
 
-void check_stops_with(std::string_view message, const std::function<void()>& misuse) {
-  const child_outcome outcome = in_child_process(misuse);
-  CAPTURE(outcome.errors);
-  CHECK(outcome.aborted);
-  CHECK(contains(outcome.errors, message));
-}
-
 void check_task_stops_with(std::string_view message, const scenario& misuse) {
   check_stops_with(message, [&] { simulate(misuse); });
 }
@@ -48,7 +41,7 @@ TEST_CASE("misuse stops the program with a message that names it") {
 TEST_CASE("a coroutine that g++ 12 miscompiles either works or stops with advice") {
   const child_outcome outcome = in_child_process([] {
     simulation{}.run(without_a_local_variable());
-    if (body_ran) detail::warn("it worked");
+    if (body_ran) static_cast<void>(std::fputs("it worked", stderr));
   });
   CHECK(contains(outcome.errors, outcome.aborted ? "Store the result in a variable" : "it worked"));
 }

@@ -93,10 +93,11 @@ TEST_CASE("an exception ends one task and is reported once") {
     CHECK(finished == 1);
     CHECK(statistics().task_errors == 1);
   };
-  const std::string printed = stderr_of([&] { simulate(one_fails); });
+  const std::string printed =
+      stderr_of([&] { run(one_fails(), {.driver = driver_kind::epoll, .slow_task_threshold = 0s}); });
   CHECK(std::ranges::count(printed, '\n') == 1);
   CHECK(contains(printed, "task_test.cpp"));
-  CHECK(contains(printed, "failed: boom (simulation seed 1)"));
+  CHECK(contains(printed, "failed: boom\n"));
 
   int hooked = 0;
   simulate([&]() -> task<> {

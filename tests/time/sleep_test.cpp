@@ -231,7 +231,10 @@ TEST_CASE("within gives the value, the wait's own error, or a timeout") {
 TEST_CASE("data beats a timeout that is due on the same tick") {
   simulate([]() -> task<> {
     channel<int> items(1);
-    spawn([&]() -> task<> { co_await sleep_ticks(5), items.try_send(1); });
+    spawn([&]() -> task<> {
+      co_await sleep_ticks(5);
+      CHECK(items.try_send(1));
+    });
     const auto item = co_await within(ticks{5}, items.receive());
     CHECK(item.has_value());
 

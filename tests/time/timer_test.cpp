@@ -200,3 +200,25 @@ TEST_CASE("a game clock may be paused or destroyed by its own timer") {
     CHECK(fired == 2);
   });
 }
+
+TEST_CASE("tasks that sleep on a clock that is destroyed end, with an error that says so") {
+  on_every_driver([]() -> task<> {
+    int errors = 0;
+    set_error_hook([&](const std::exception_ptr& error) {
+      CHECK_THROWS_WITH(std::rethrow_exception(error), doctest::Contains("game_clock was destroyed"));
+      ++errors;
+    });
+    auto clock = std::make_unique<game_clock>();
+    clock->pause();
+    task_group sleepers;
+    sleepers.spawn([&]() -> task<> { co_await clock->sleep_ticks(5); });
+    sleepers.spawn([&]() -> task<> {
+      ticker frames(*clock, ticks{5});
+      co_await frames.next();
+    });
+    co_await yield();
+    clock.reset();
+    co_await sleepers.join();
+    CHECK(errors == 2);
+  });
+}

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -19,6 +20,10 @@ template <class T, std::size_t Extent>
   requires std::is_trivially_copyable_v<T>
 std::string_view bytes_of(std::span<T, Extent> objects) noexcept {
   return {reinterpret_cast<const char*>(objects.data()), objects.size_bytes()};
+}
+
+namespace detail {
+class storage_share;
 }
 
 /// A queue of contiguous bytes: append at the back, consume from the front.
@@ -68,15 +73,21 @@ class byte_buffer {
   void erase(std::size_t offset, std::size_t count) noexcept;
 
   void clear() noexcept {
-    if (block_ != nullptr) recycle(std::exchange(block_, nullptr));
+    block* const left = std::exchange(block_, nullptr);
+    if (left != nullptr && --left->holders == 0) recycle(left);
   }
 
  private:
+  friend detail::storage_share;
+
   struct block {
     std::size_t capacity;
     std::size_t begin;
     std::size_t end;
-    block* next_cached;
+    union {
+      std::size_t holders;  // The buffer and its shares.
+      block* next_cached;
+    };
 
     char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
   };
@@ -88,5 +99,44 @@ class byte_buffer {
 
   block* block_ = nullptr;
 };
+
+namespace detail {
+
+/// Keeps a buffer's present storage from being reused, so that views of what it has consumed stay valid after it has
+/// moved on. The buffer and all shares of it must stay on one thread.
+class storage_share {
+ public:
+  storage_share() = default;
+  explicit storage_share(const byte_buffer& shared) noexcept {
+    holder_.block_ = shared.block_;
+    if (holder_.block_ != nullptr) ++holder_.block_->holders;
+  }
+  storage_share(const storage_share& other) noexcept : storage_share(other.holder_) {}
+  storage_share(storage_share&& other) noexcept = default;
+  storage_share& operator=(storage_share other) noexcept {
+    std::swap(holder_.block_, other.holder_.block_);
+    return *this;
+  }
+  ~storage_share() = default;
+
+  /// Copies `bytes` to new storage, and points them at it.
+  static storage_share of_copy(std::string_view& bytes) {
+    storage_share copy;
+    copy.holder_.append(bytes);
+    bytes = bytes.empty() ? "" : copy.holder_.view();
+    return copy;
+  }
+
+  bool holds(std::string_view bytes) const noexcept {
+    byte_buffer::block* const held = holder_.block_;
+    return held != nullptr && std::less_equal<const char*>{}(held->bytes(), bytes.data()) &&
+           std::less_equal<const char*>{}(bytes.data(), held->bytes() + held->end);
+  }
+
+ private:
+  byte_buffer holder_;
+};
+
+}  // namespace detail
 
 }  // namespace cotick

@@ -4,13 +4,13 @@
 
 namespace cotick::detail {
 
-/// Writes one line to stderr.
-void warn(std::string_view message) noexcept;
-
-/// Sets what this thread's warnings end with.
-void set_warning_context(std::string_view suffix) noexcept;
-
-/// Stops the program: the caller broke a rule, and going on would corrupt memory.
+/// Logs `message` and stops the program: the caller broke a rule, and going on would corrupt memory.
 [[noreturn]] void misuse(std::string_view message) noexcept;
+
+/// Stops the program unless `holds`. For cotick's own invariants, and checked in every build.
+inline void invariant(bool holds, const char* claim) noexcept {
+  if (!holds) [[unlikely]]
+    misuse(claim);
+}
 
 }  // namespace cotick::detail

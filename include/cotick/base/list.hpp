@@ -87,6 +87,16 @@ class list {
     node.link_before(*ends_.next_);
   }
 
+  /// Moves all of `other` to the back, in constant time.
+  void splice_back(list& other) noexcept {
+    if (other.empty()) return;
+    list_node* const first = std::exchange(other.ends_.next_, &other.ends_);
+    list_node* const last = std::exchange(other.ends_.previous_, &other.ends_);
+    first->previous_ = std::exchange(ends_.previous_, last);
+    first->previous_->next_ = first;
+    last->next_ = &ends_;
+  }
+
   T* pop_front() noexcept {
     T* first = front();
     if (first != nullptr) ends_.next_->unlink();

@@ -7,10 +7,20 @@
 #include <type_traits>
 #include <utility>
 
+#include <cotick/base/bytes.hpp>
 #include <cotick/base/diagnostics.hpp>
 #include <cotick/base/error.hpp>
 
 namespace cotick {
+namespace detail {
+
+/// Whether `T` views received bytes. A `result` of it then has a share of their storage.
+template <class T>
+inline constexpr bool views_received_bytes = std::is_same_v<T, std::string_view>;
+
+struct no_share {};
+
+}  // namespace detail
 
 /// A value, or the error that took its place. Shaped like `std::expected<T, std::error_code>`.
 ///
@@ -26,6 +36,9 @@ class result {
              !std::is_error_code_enum_v<std::remove_cvref_t<U>>)
   result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   result(std::in_place_t /*tag*/, T value) : value_(std::in_place, std::move(value)) {}
+  result(T view, detail::storage_share storage) noexcept
+    requires detail::views_received_bytes<T>
+      : value_(view), storage_(std::move(storage)) {}
   result(std::error_code error) noexcept : error_(error) {}
   template <class Code>
     requires std::is_error_code_enum_v<Code>
@@ -70,6 +83,8 @@ class result {
 
   std::optional<T> value_;
   std::error_code error_;
+  [[no_unique_address]] std::conditional_t<detail::views_received_bytes<T>, detail::storage_share, detail::no_share>
+      storage_;
 };
 
 /// Success, or an error. An empty `std::error_code` converts to success.

@@ -10,18 +10,31 @@
 
 #include <cotick/base/result.hpp>
 #include <cotick/cores/sendable.hpp>
-#include <cotick/task/task_group.hpp>
+#include <cotick/loop/owed_work.hpp>
 
 namespace cotick::detail {
+
+/// What a message is for. That decides which limit it counts against, and when a shutdown cancels its coroutine.
+enum class errand : std::uint8_t {
+  call,
+  offload,
+  post,
+  coroutine_post,
+  move,
+  guest,  ///< The move of a connection that came from `serve`.
+};
 
 /// Work on its way to another thread. That thread calls one of `deliver` and `drop`, which owns it from then on.
 class message : immovable {
  public:
+  explicit message(errand kind) noexcept;
   virtual ~message() = default;
   virtual void deliver() noexcept = 0;
   virtual void drop() noexcept { delete this; }
 
   message* next = nullptr;
+  errand purpose;
+  task_role role;        ///< That of the task that it starts, if any.
   bool counted = false;  ///< Whether it takes a place in a bounded queue.
 };
 
@@ -45,12 +58,12 @@ std::error_code send_now(destination& target, message& sent);
 task<std::error_code> send_when_room(destination& target, message& sent);
 
 /// Starts `body` at once. For a message that is being delivered to a loop.
-void start_delivered_task(task<> body);
+void start_delivered_task(const message& delivered, task<> body);
 
 /// A message that returns to its sender.
-class request : public message, public pooled {
+class request : public message, public pooled, owed_call {
  public:
-  request();
+  explicit request(errand kind);
 
   void deliver() noexcept final;
   void drop() noexcept final;
@@ -99,12 +112,12 @@ class call_request final : public request {
   using value_type = typename eventual<returned>::type;
   static_assert(!loop_bound<value_type>, "an object bound to a loop cannot be returned to another thread");
 
-  explicit call_request(Call&& call) : call_(std::move(call)) {}
+  call_request(errand kind, Call&& call) : request(kind), call_(std::move(call)) {}
 
   /// `Target` is a pointer, smart or not, to a `destination`.
   template <class Target>
   static task<value_type> run(Target target, std::unique_ptr<request> call) {
-    co_await round_trip(*target, call);
+    co_await starting_regardless(round_trip(*target, call));
     // NOLINTNEXTLINE(*-unchecked-optional-access): round_trip throws unless the function has returned.
     if constexpr (!std::is_void_v<value_type>) co_return std::move(*static_cast<call_request&>(*call).value_);
   }
@@ -112,7 +125,7 @@ class call_request final : public request {
  private:
   void execute(reply_duty duty) override {
     if constexpr (is_task<returned>) {
-      start_delivered_task(execute_coroutine(std::move(duty)));
+      start_delivered_task(*this, execute_coroutine(std::move(duty)));
     } else {
       try {
         if constexpr (std::is_void_v<value_type>) {
@@ -147,21 +160,21 @@ class call_request final : public request {
 };
 
 template <class Target, class Call>
-auto call_at(Target target, Call call) {
-  return call_request<Call>::run(std::move(target), std::make_unique<call_request<Call>>(std::move(call)));
+auto call_at(Target target, Call call, errand kind = errand::call) {
+  return call_request<Call>::run(std::move(target), std::make_unique<call_request<Call>>(kind, std::move(call)));
 }
 
 /// A call that nobody waits for. It is on the heap, because its memory changes threads for good.
 template <class Call>
 class one_way_call final : public message {
  public:
-  explicit one_way_call(Call&& call) : call_(std::move(call)) {}
+  one_way_call(errand kind, Call&& call) : message(kind), call_(std::move(call)) {}
 
   void deliver() noexcept override {
     std::unique_ptr<one_way_call> self(this);
     try {
       if constexpr (is_task<std::invoke_result_t<Call&>>) {
-        start_delivered_task(execute_coroutine(std::move(self)));
+        start_delivered_task(*this, execute_coroutine(std::move(self)));
       } else {
         call_();
       }

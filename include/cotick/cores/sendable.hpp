@@ -30,6 +30,9 @@ namespace detail {
 template <class T>
 concept loop_bound = requires { typename T::bound_to_loop; };
 
+template <class Function>
+concept captures_nothing = std::is_empty_v<Function> || std::is_pointer_v<Function>;
+
 template <class T>
 struct borrows : std::bool_constant<(std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) ||
                                     std::is_reference_v<T> || std::ranges::view<T> || loop_bound<T>> {};
@@ -58,7 +61,7 @@ T& unwrap(vouched<T>& argument) noexcept {
 /// A function and the arguments that it owns, fit to cross to another thread.
 template <class Function, class... Arguments>
 class bound_call {
-  static_assert(std::is_empty_v<Function> || std::is_pointer_v<Function>,
+  static_assert(captures_nothing<Function>,
                 "a function that runs on another thread must have no captures; pass what it needs as arguments");
   static_assert(!(borrows<Arguments>::value || ...),
                 "a pointer, a view or an object bound to a loop cannot go to another thread, where it could outlive "

@@ -2,11 +2,16 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
+#include <cotick/base/log.hpp>
 #include <cotick/io/driver.hpp>
+#include <cotick/loop/hooks.hpp>
 #include <cotick/loop/options.hpp>
+#include <cotick/loop/owed_work.hpp>
 #include <cotick/loop/signals.hpp>
 #include <cotick/loop/statistics.hpp>
 #include <cotick/task/task_group.hpp>
@@ -19,30 +24,6 @@ constexpr std::int64_t ticks_after(std::int64_t tick, std::int64_t count) noexce
   return count > timing_wheel::never - tick ? timing_wheel::never : tick + count;
 }
 
-/// Something that holds a descriptor, and that the loop must see closed before it ends.
-class loop_resource : public list_node {
- public:
-  virtual void on_stop_requested() {}
-  /// Starts closing; may be called again. Once done, now or in a later turn, the resource calls `loop::retire`.
-  virtual void on_loop_end() = 0;
-  /// Gives up on whatever is left to flush.
-  virtual void on_shutdown_timeout() {}
-
- protected:
-  ~loop_resource() = default;
-};
-
-/// Work that other threads leave for a loop. Only a loop that has one pays for the atomics.
-class work_source {
- public:
-  /// Returns false if work is waiting. After true, the next arrival must wake the driver.
-  virtual bool prepare_to_block() = 0;
-  virtual void collect() = 0;
-
- protected:
-  ~work_source() = default;
-};
-
 /// A scheduler with a clock and a driver: one thread's whole runtime.
 class loop : public scheduler {
  public:
@@ -54,11 +35,12 @@ class loop : public scheduler {
   /// Without `custom`, starts the driver that the options ask for.
   explicit loop(const loop_options& options, std::unique_ptr<driver> custom = nullptr);
 
-  /// Cancels the tasks that are left, and flushes the sockets until the shutdown deadline.
+  /// Flushes the sockets until the shutdown deadline.
   ~loop();
 
-  /// Turns until `main` is done, and rethrows what it threw. Tick 0 begins at `origin`, or else now.
-  void run(task<> main, std::source_location name, std::optional<nanoseconds> origin = {});
+  /// Turns until `main` and the work that must finish are done, and rethrows what `main` threw. Tick 0 begins at
+  /// `origin`, or else now.
+  void run(task<> main, std::source_location name, std::optional<nanoseconds> origin = {}, crew* others = nullptr);
 
   std::int64_t now() noexcept {
     if (driver_->is_quiet()) return now_;
@@ -120,9 +102,25 @@ class loop : public scheduler {
   }
   void set_work_source(work_source* source) noexcept { work_source_ = source; }
 
+  /// An eventfd for the caller to own. One is set aside at the start, so that a process that has run out of
+  /// descriptors can still offload its saves.
+  int take_doorbell() noexcept;
+
   void request_stop();
-  bool stopping() const noexcept { return stop_deadline_.has_value(); }
-  wait_queue& stop_waiters() noexcept { return stop_waiters_; }
+  bool stopping() const noexcept { return stop_tick_.has_value(); }
+  std::int64_t stop_tick() const noexcept { return stop_tick_.value_or(never); }
+  void tell_main_to_stop();
+  bool main_ended() const noexcept { return main_ended_; }
+
+  /// Where the running task waits for the request to stop, and whether it has to. A main task may hear of it later.
+  wait_queue& stop_waiters() noexcept { return role() == task_role::main ? main_stop_waiters_ : stop_waiters_; }
+  bool has_heard_stop(const wait_queue& waiters) const noexcept {
+    return &waiters == &main_stop_waiters_ ? main_told_to_stop_ : stopping();
+  }
+
+  owed_work& owed() noexcept { return owed_; }
+  void add_core_local(callback destroy) { core_locals_.push_back(std::move(destroy)); }
+  void end_meeting(shutdown_news outcome) noexcept { meeting_outcome_ = outcome; }
 
   driver& io() const noexcept { return *driver_; }
   const loop_options& options() const noexcept { return options_; }
@@ -130,6 +128,7 @@ class loop : public scheduler {
 
   /// The counts that the layers above add to.
   loop_statistics counters;
+  std::size_t running_servers = 0;
 
  private:
   void turn();
@@ -150,9 +149,18 @@ class loop : public scheduler {
   std::int64_t tick_at(nanoseconds time) const noexcept { return (time - origin_) / options_.tick; }
 
   task<> run_main(task<> main, std::source_location name);
-  void begin_shutdown();
-  void wind_down();
-  void end_shutdown() { shutdown_overdue_ = true; }
+  task<> stop_on(signal_set& signals);
+  void end_main(task_role last_cancelled);
+  void finish_owed_work();
+  void cancel_and_finish(task_role last);
+  bool finish_together();
+  shutdown_news meet(shutdown_news own);
+  void turn_while(const std::function<bool()>& unfinished);
+  void destroy_newest_core_local();
+  void close_everything();
+  void set_deadline(std::int64_t from, nanoseconds allowed);
+  void pass_deadline() { overdue_ = true; }
+  bool out_of_time() const noexcept { return overdue_ || cut_short_; }
 
   const loop_options options_;
   std::unique_ptr<driver> driver_;
@@ -178,17 +186,31 @@ class loop : public scheduler {
   work_source* work_source_ = nullptr;
   list<loop_resource> resources_;
 
-  std::optional<signal_set> stop_signals_;  ///< Kept to the end, so that a repeated signal cannot cut the flush short.
-  bool main_done_ = false;
-  std::exception_ptr main_error_;
-  std::optional<std::int64_t> stop_deadline_;
-  member_job<loop, &loop::end_shutdown> shutdown_timer_{*this};
-  bool shutdown_overdue_ = false;
+  int spare_doorbell_ = -1;
+
+  std::optional<signal_set> stop_signals_;  ///< Kept to the end, so that a repeated signal cannot kill the process.
+  std::optional<std::int64_t> stop_tick_;
   wait_queue stop_waiters_;
+  wait_queue main_stop_waiters_;
+  bool main_told_to_stop_ = false;
+  bool main_ended_ = false;
+  std::exception_ptr main_error_;
+  std::int64_t ending_began_ = 0;
+  nanoseconds time_spent_finishing_{};
+  member_job<loop, &loop::pass_deadline> deadline_{*this};  ///< That of the present stage of the shutdown.
+  bool overdue_ = false;
+  bool cut_short_ = false;  ///< By a second signal.
+  crew* crew_ = nullptr;
+  std::optional<shutdown_news> meeting_outcome_;
+  owed_work owed_;
+  std::vector<callback> core_locals_;  ///< Each destroys one. Oldest first.
 
   nanoseconds cpu_at_start_{};
-  task_group spawned_;
+  library_group spawned_;
   timing_wheel wheel_;
 };
+
+/// Hands the task of a `finally` to this thread's loop.
+void start_finally(task<> last_task, std::source_location where) noexcept;
 
 }  // namespace cotick::detail

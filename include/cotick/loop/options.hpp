@@ -17,13 +17,17 @@ struct loop_options {
   /// acts on input only at the next tick, and adds up to a tick to every other reply.
   bool tick_paced_input = false;
 
-  /// Call `request_stop` on SIGINT and SIGTERM.
+  /// Call `request_stop` on SIGINT and SIGTERM. A second signal abandons what the shutdown is waiting for.
   bool stop_on_signals = false;
 
-  /// The most that `run` takes from the request to stop, or from the end of the main task if that comes first.
+  /// How long the main task has to return after the request to stop. The sockets are flushed in what it leaves.
   std::chrono::nanoseconds shutdown_timeout = std::chrono::seconds{5};
 
-  /// Name on stderr a task that holds up a tick for this long, at most once in five seconds. Zero turns that off.
+  /// How long `finally` tasks and offloaded calls have, from the request to stop, or from the end of the main task if
+  /// that comes first. The default ends inside the 30 s that Kubernetes allows.
+  std::chrono::nanoseconds finish_timeout = std::chrono::seconds{25};
+
+  /// Log a task that holds up a tick for this long, at most once in five seconds. Zero turns that off.
   std::chrono::nanoseconds slow_task_threshold = std::chrono::milliseconds{100};
 
   uring_options uring = {};

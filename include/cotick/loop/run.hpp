@@ -31,16 +31,20 @@ T run_on(std::unique_ptr<driver> custom, task<T> main, const loop_options& optio
 
 class [[nodiscard]] stop_wait : public wait_queue::ticket {
  public:
-  stop_wait() noexcept : ticket(loop::current().stop_waiters(), wait_reason::stop) {}
-  bool await_ready() noexcept { return may_pass(loop::current().stopping()); }
+  explicit stop_wait(wait_queue& waiters) noexcept : ticket(waiters, wait_reason::stop), waiters_(&waiters) {}
+  bool await_ready() noexcept { return may_pass(loop::current().has_heard_stop(*waiters_)); }
   void await_resume() noexcept { leave(); }
+
+ private:
+  const wait_queue* waiters_;
 };
 
 }  // namespace detail
 
 /// Runs a loop on this thread until `main` is done, and returns its value or rethrows its exception.
 ///
-/// Before returning it cancels the tasks that are left, and flushes what closed sockets still have to send.
+/// Before returning it cancels the tasks that are left, waits for `finally` tasks and offloaded calls, and flushes the
+/// sockets. Throws `abandoned_work` if that wait passes `loop_options::finish_timeout`.
 template <class T>
 T run(task<T> main, loop_options options = {}) {
   return detail::run_on(nullptr, std::move(main), options);
@@ -55,6 +59,9 @@ inline void request_stop() { detail::loop::current().request_stop(); }
 inline bool stopping() noexcept { return detail::loop::current().stopping(); }
 
 /// Waits until `request_stop` has been called.
-inline detail::stop_wait stop_requested() noexcept { return {}; }
+///
+/// In the main task of a core that runs no `serve`, it also waits until the handlers of the other cores have had their
+/// grace, because they may have moved here or be calling here. So that task's locals outlast them.
+inline detail::stop_wait stop_requested() noexcept { return detail::stop_wait(detail::loop::current().stop_waiters()); }
 
 }  // namespace cotick

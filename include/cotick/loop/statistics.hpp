@@ -56,7 +56,8 @@ struct loop_statistics {
   std::uint64_t wakes = 0;          ///< Sleeps, timers and deadlines that came due.
   std::uint64_t task_errors = 0;    ///< Exceptions that went to the error hook.
   std::uint64_t slow_tasks = 0;     ///< Times that the loop was held past `slow_task_threshold`.
-  histogram tick_lateness;          ///< How long after its place on the grid each tick began.
+  std::uint64_t log_lines_dropped = 0;
+  histogram tick_lateness;  ///< How long after its place on the grid each tick began.
 
   std::uint64_t accepted = 0;
   std::uint64_t refused = 0;  ///< Turned away by `serve` at its limit.
@@ -64,6 +65,7 @@ struct loop_statistics {
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_received = 0;  ///< On connections and UDP sockets.
   std::uint64_t messages_sent = 0;
+  std::uint64_t sends_refused = 0;  ///< Messages and datagrams that were too long, or that their framing cannot carry.
   std::array<std::uint64_t, disconnect_reason_count> disconnects{};
 
   /// The share of its uptime for which the loop has used the CPU, from 0 to 1.

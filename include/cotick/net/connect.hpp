@@ -8,7 +8,9 @@
 
 namespace cotick {
 
-/// The addresses of a host name or a numeric host, in the resolver's order. A lookup runs through `offload`.
+/// The addresses of a host name or a numeric host, in the resolver's order.
+///
+/// Lookups run on threads of their own, so a slow resolver holds up neither `offload` nor the end of the process.
 task<result<std::vector<address>>> resolve(std::string host, std::uint16_t port);
 
 task<result<tcp_stream>> connect(address remote, connect_options options = {});

@@ -30,7 +30,8 @@ class connection : public detail::stream_handle {
   connection(tcp_stream stream, framing& format);
   connection(tcp_stream stream, std::unique_ptr<framing> format);
 
-  /// Waits for a message. The view stays valid until the next receive begins or the connection is destroyed.
+  /// Waits for a message. It stays valid as long as the result or a copy of that lives, and so do views of it.
+  /// Without one, it lasts until the next receive begins or the connection is destroyed.
   ///
   /// Gives `errc::end_of_stream` after the last one, and `errc::truncated` if the input ends inside one. A receive
   /// that is cancelled or times out loses nothing.
@@ -40,7 +41,7 @@ class connection : public detail::stream_handle {
   message_kind received_kind() const noexcept;
 
   /// Queues a message without suspending, as `tcp_stream::send` does. One that is too long, or that the framing
-  /// cannot carry, is an error that leaves the connection open.
+  /// cannot carry, is an error that is also logged, and leaves the connection open.
   result<> send(std::string_view message, message_kind kind = message_kind::binary);
 
   /// Like `send`, but first withdraws the previous `send_latest` if that has not gone out yet.

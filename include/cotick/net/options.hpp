@@ -42,7 +42,7 @@ struct listen_options {
 };
 
 struct connect_options {
-  /// For each address that is tried.
+  /// For the name lookup, and then for each address that is tried.
   std::chrono::milliseconds timeout = std::chrono::seconds{30};
   stream_limits limits = {};
   socket_options socket = {};

@@ -16,8 +16,9 @@
 namespace cotick {
 
 struct serve_options {
-  /// With this many handlers running, a new connection is closed at once.
-  std::size_t max_connections = 16384;
+  /// With this many connections open, a new one is closed at once. A connection counts until it is closed, wherever it
+  /// has moved, and cores that share a port share the count. Zero means 16,384 for each core.
+  std::size_t max_connections = 0;
   /// How long the handlers have to return after `request_stop`, before they are cancelled.
   std::chrono::milliseconds grace = std::chrono::seconds{3};
 };
@@ -62,8 +63,9 @@ concept some_listener = std::same_as<std::remove_reference_t<Listener>, listener
 /// Accepts connections, and runs `handler(tcp_stream)` for each as a task of its own. An exception ends only that one.
 ///
 /// After `request_stop` it stops accepting, reads give `errc::shutting_down`, and it returns once the handlers have,
-/// or cancels them after `options.grace`. If the listener is closed instead, it returns when the last one does.
-/// The listener is borrowed, or owned if it is an rvalue.
+/// or cancels them after `options.grace`. That takes in the handlers of every core, and those that have moved. If the
+/// listener is closed instead, it returns when the last one does. The listener is borrowed, or owned if it is an
+/// rvalue.
 template <detail::some_listener Listener, class Handler>
 task<> serve(Listener&& acceptor, Handler&& handler, serve_options options = {},
              std::source_location where = std::source_location::current()) {

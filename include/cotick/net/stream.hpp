@@ -107,8 +107,8 @@ struct stream_access {
 
 /// A TCP byte stream. One task at a time may read it; any number may send and write.
 ///
-/// A received view stays valid, across other waits, until the next read begins or the stream is destroyed. The input
-/// ends with `errc::end_of_stream`; sending can go on after that.
+/// Received bytes stay valid as long as their result lives, and at least until the next read begins or the stream is
+/// destroyed. The input ends with `errc::end_of_stream`; sending can go on after that.
 class tcp_stream : public detail::stream_handle {
  public:
   /// Waits for at least one byte, and gives what has arrived, up to `most`.

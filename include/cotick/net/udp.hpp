@@ -25,10 +25,13 @@ struct udp_options {
 struct datagram {
   using bound_to_loop = void;
 
-  std::string_view bytes;  ///< Valid until the next receive begins. It may be empty.
+  std::string_view bytes;  ///< Valid as long as the result that it came in. It may be empty.
   address sender;
   bool truncated = false;
 };
+
+template <>
+inline constexpr bool detail::views_received_bytes<datagram> = true;
 
 /// A UDP socket. Datagrams cross to and from the kernel in batches. One task at a time may receive.
 class udp_socket {

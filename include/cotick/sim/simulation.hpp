@@ -61,7 +61,9 @@ class simulation {
   explicit simulation(std::integral auto seed, const simulation_faults& initial = {}) noexcept
       : faults(initial), seed_(static_cast<std::uint64_t>(seed)) {}
 
-  /// Like `cotick::run`. Each call starts afresh from the seed. Any failure names the seed on stderr.
+  /// Like `cotick::run`. Each call starts afresh from the seed. Any failure names the seed in the log.
+  ///
+  /// An exception that escapes a spawned task or a callback ends the run and is rethrown, unless an error hook is set.
   template <class T>
   T run(task<T> main, loop_options options = {}) {
     const running scope(*this);

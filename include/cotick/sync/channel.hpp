@@ -70,7 +70,7 @@ class channel {
 
   /// Queues the value if there is room and the channel is open. Otherwise returns false, and leaves the value alone.
   template <std::convertible_to<T> U = T>
-  bool try_send(U&& value) {
+  [[nodiscard("the value is not sent if the channel is full; test this, or co_await send")]] bool try_send(U&& value) {
     if (closed_ || !has_room()) return false;
     push(std::forward<U>(value));
     return true;

@@ -20,15 +20,15 @@ using outcome_t = std::conditional_t<std::is_void_v<awaited_t<Wait>>, std::monos
 
 /// Runs waits side by side until enough have finished, or one has thrown.
 ///
-/// The last one needed hands over to the waiting task directly, and that task cancels the rest before anything else
-/// runs. So a wait that loses never resumes, and takes nothing.
+/// The last one needed cancels the rest and hands over to the waiting task directly, with nothing run in between.
+/// So a wait that loses never resumes, and takes nothing.
 class branches {
  public:
   explicit branches(std::size_t needed) noexcept : needed_(needed) {}
 
   template <class Wait, class Store>
   void add(Wait wait, Store store) {
-    group_.spawn(run(std::move(wait), store));
+    group_.adopt(run(std::move(wait), store), scheduler::current().role(), library_group::start::before_other_work);
   }
 
   auto finished() noexcept {
@@ -40,7 +40,6 @@ class branches {
         all.waiting_ = &*waiting;
       }
       void await_resume() const {
-        all.group_.cancel();
         if (all.error_) std::rethrow_exception(all.error_);
       }
     };
@@ -64,13 +63,15 @@ class branches {
     } catch (...) {
       error_ = std::current_exception();
     }
-    if (--needed_ == 0 || error_) home.resume_next(*waiting_);
+    if (--needed_ != 0 && !error_) co_return;
+    group_.doom_all();
+    home.resume_next(*waiting_);
   }
 
   std::size_t needed_;
   task_base* waiting_ = nullptr;
   std::exception_ptr error_;
-  prompt_group group_;
+  library_group group_;
 };
 
 template <std::size_t Index, class Variant>

@@ -29,5 +29,8 @@ namespace detail {
 /// Names a task in a message. Null stands for a callback.
 std::string describe(const task_origin* origin);
 
+/// Only its function, such as `room::run`. Empty for null.
+std::string name_of_function(const task_origin* origin);
+
 }  // namespace detail
 }  // namespace cotick

@@ -83,14 +83,18 @@ class member_job : public callback_job {
 
 class task_base;
 
-/// What holds a task that has started: the `co_await` of its caller, or its group.
-struct task_owner {
-  task_base* task = nullptr;  ///< The caller, or the task that constructed the group.
-  bool in_frame = false;      ///< Whether this lives in that task's frame, and so is sure to end with it.
+/// How long a shutdown spares a task: it cancels them in this order. A task passes its role on to what it spawns.
+enum class task_role : std::uint8_t {
+  ordinary,    ///< Ends with its core's main task.
+  main,        ///< A main task, or a call that one has made to this core. What it spawns is ordinary.
+  finishing,   ///< Runs or helps the function of a `finally`.
+  resident,    ///< Spawned by the constructor of a `core_local`. Ends once the `finally` tasks have.
+  background,  ///< In a `background_group`. Ends with that group.
 };
 
-/// The owner of an awaited task.
-struct task_call : task_owner {
+/// The `co_await` of one coroutine by another. It lives in the caller's frame.
+struct task_call {
+  task_base* caller = nullptr;
   std::exception_ptr error;
 };
 
@@ -98,27 +102,21 @@ struct task_call : task_owner {
 class task_base : public list_node, public job {
  public:
   task_base() noexcept : job(true) {
-    // Both are known only to operator new, which ran just before.
-    const auto* const frame = static_cast<const std::byte*>(handle().address());
-    if (frame == newest_frame.begin) {
-      frame_size = newest_frame.size;
-    } else if (frame == newest_frame.begin + sizeof(void*)) {
-      report_miscompiled_frame();
-    }
-  }
-  ~task_base() {
-    if (groups != nullptr) hand_over_groups();
+    // operator new ran just before. A coroutine that g++ 12 has miscompiled begins one word past what that returned.
+    if (static_cast<const std::byte*>(handle().address()) - sizeof(void*) == newest_frame) report_miscompiled_frame();
   }
 
   static void* operator new(std::size_t size) {
     void* const frame = block_pool::allocate(size);
-    newest_frame = {static_cast<const std::byte*>(frame), static_cast<std::uint32_t>(size)};
+    newest_frame = static_cast<const std::byte*>(frame);
     return frame;
   }
   static void operator delete(void* frame, std::size_t size) noexcept { block_pool::release(frame, size); }
 
   std::coroutine_handle<> handle() noexcept { return std::coroutine_handle<task_base>::from_promise(*this); }
-  task_base* owning_task() const noexcept { return owner != nullptr ? owner->task : nullptr; }
+
+  /// Null for the root of a task.
+  task_base* caller() const noexcept { return call != nullptr ? call->caller : nullptr; }
 
   /// The coroutine at the end of this one's chain of `co_await`s: the one that really waits.
   task_base& innermost() noexcept {
@@ -128,26 +126,17 @@ class task_base : public list_node, public job {
   }
 
   wait_reason waits_for = wait_reason::turn;
-  std::uint16_t nesting : 12 = 0;  ///< How many groups deep it is.
-  bool spawned : 1 = false;
-  bool pinned : 1 = false;  ///< It, or something that it owns, is in use on the call stack.
-  bool doomed : 1 = false;  ///< It was cancelled while pinned.
-  std::uint32_t frame_size = 0;
-  task_owner* owner = nullptr;
+  task_role role = task_role::ordinary;
+  bool starts_regardless = false;  ///< Once awaited it takes its first step, even if its caller has been cancelled.
+  task_call* call = nullptr;
   task_base* callee = nullptr;
+  task_group* group = nullptr;  ///< That of its root.
   const task_origin* origin = nullptr;
-  task_group* groups = nullptr;  ///< The first of the groups that it constructed.
 
  private:
-  struct frame_extent {
-    const std::byte* begin;
-    std::uint32_t size;
-  };
-
   [[noreturn]] static void report_miscompiled_frame() noexcept;
-  void hand_over_groups() noexcept;
 
-  static constinit thread_local frame_extent newest_frame;
+  static constinit thread_local const std::byte* newest_frame;
 };
 
 }  // namespace detail

@@ -1,12 +1,32 @@
 #pragma once
 
+// A *task* is a spawned coroutine, its *root*, and the chain of coroutines that it is awaiting. Only the innermost of
+// them runs or waits. A *step* is one resumption of a coroutine, or one callback. A task is in one of these states:
+//
+//   waiting    in the wheel, in a wait_queue, or for another task or thread
+//   ready      in the ready queue, or about to go next
+//   running    its step is on the call stack
+//   cancelled  on its group's list of doomed tasks, whatever it was before; it never begins another step
+//   orphaned   running, and its group has been destroyed; it never begins another step
+//
+// Invariants:
+//   1. Steps do not nest: a coroutine is resumed only while none is running.
+//   2. The running task is never destroyed.
+//   3. Between steps no task is cancelled or orphaned, and `destroy_soon` holds nothing.
+//   4. Every root but an orphan is in exactly one group, and every group that has tasks is in one of two lists here.
+//
+// The scheduler does not know which task owns a group, and need not. It destroys cancelled tasks when all frames are
+// suspended, and then the ordinary order of destructors ends each group before whatever was declared ahead of it.
+
 #include <cstddef>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <map>
+#include <optional>
 #include <utility>
-#include <vector>
 
+#include <cotick/base/callback.hpp>
 #include <cotick/base/diagnostics.hpp>
 #include <cotick/task/job.hpp>
 
@@ -15,15 +35,12 @@ namespace cotick {
 /// Receives each exception that escapes a spawned task or a timer's callback.
 using error_hook = std::function<void(std::exception_ptr)>;
 
-/// Replaces the error hook of this thread's loop. The default one prints to stderr.
+/// Replaces the error hook of this thread's loop. Without one the error is logged, and it fails a simulation.
 void set_error_hook(error_hook hook);
 
 namespace detail {
 
 /// Runs and destroys the tasks of one thread. It knows nothing of time or I/O; `loop` adds those.
-///
-/// Cancelling a task destroys it at once, unless it is *pinned*: it is running, or it owns a task that is running or
-/// being destroyed. A pinned task is marked as doomed instead, and destroyed when the pin is released.
 class scheduler : immovable {
  public:
   static scheduler* find() noexcept { return instance; }
@@ -48,11 +65,18 @@ class scheduler : immovable {
 
   task_base* running() const noexcept { return running_; }
 
+  /// On whose behalf the present step acts.
+  task_role role() const noexcept {
+    if (imposed_role) return *imposed_role;
+    return running_ != nullptr ? running_->role : task_role::ordinary;
+  }
+
   /// Queues `woken` behind the work that is ready.
   void wake(job& woken) { ready_.push(woken); }
 
   /// Runs `task` until it waits. Calls and returns between coroutines come back here, so they use no stack.
   void resume(task_base& task) {
+    invariant(running_ == nullptr, "a task was resumed inside the step of another");
     fuel_ = fuel_per_resume;
     last_origin_ = task.origin;
     running_ = &task;
@@ -66,40 +90,39 @@ class scheduler : immovable {
     }
   }
 
-  /// Resumes `task` the moment the running one suspends, so that nothing can cancel it in between.
+  /// What `resume` does after the step of a task, for the step of a callback.
+  void end_callback() {
+    if (!unsettled_) [[likely]]
+      return;
+    settle();
+    if (next_ != nullptr) resume(*std::exchange(next_, nullptr));
+  }
+
+  /// Resumes `task` the moment the running step ends, unless it is destroyed then. Nothing runs in between.
   void resume_next(task_base& task) noexcept { next_ = &task; }
 
-  /// Starts `task` before any other ready work, once the running one suspends.
-  void start_promptly(task_base& task) {
-    prompt_.push(task);
-    unsettled_ = true;
-  }
-
-  /// Starts those tasks now. For a callback, which has no suspension to wait for.
-  void run_prompt_tasks() {
-    if (!prompt_.empty()) resume(static_cast<task_base&>(prompt_.pop()));
-  }
-
   /// Whether a wait that is already satisfied may go on without suspending. When fuel runs out it queues instead, so
-  /// that a busy socket cannot hold the loop and a cancelled task stops at its next `co_await`.
+  /// that a busy socket cannot hold the loop.
   bool spend_fuel() noexcept { return --fuel_ >= 0; }
 
   void call(task_base& caller, task_base& callee, task_call& record) noexcept {
     check_running(caller);
-    record.task = &caller;
-    record.in_frame = true;
+    record.caller = &caller;
     caller.callee = &callee;
-    callee.owner = &record;
+    callee.call = &record;
+    callee.group = caller.group;
     callee.origin = caller.origin;
-    callee.nesting = caller.nesting;
+    callee.role = caller.role;
     next_ = &callee;
   }
 
-  /// Destroys a task that has reached its end, and goes on with its caller.
+  /// Destroys a coroutine that has reached its end, and goes on with its caller.
   void finish(task_base& task) noexcept;
 
   /// Abandons whatever the running task was waiting for, destroying the coroutines that it had called.
   void interrupt(task_base& task) noexcept;
+
+  void destroy_after_step(callback owner);
 
   void report(const std::exception_ptr& error) noexcept;
   void set_error_hook(error_hook hook) { error_hook_ = std::move(hook); }
@@ -113,14 +136,19 @@ class scheduler : immovable {
   /// The group of `cotick::spawn`.
   task_group* root_group = nullptr;
 
+  /// While this is set, it is the role of whatever is spawned.
+  std::optional<task_role> imposed_role;
+
  protected:
   scheduler();
   ~scheduler();
 
-  void cancel_all_tasks() noexcept;
+  /// When the step ends, destroys every task whose role is at most `last`, and any that their destructors spawn.
+  void cancel_tasks_up_to(task_role last) noexcept;
 
   slot ready_;
   const task_origin* last_origin_ = nullptr;
+  std::exception_ptr first_unhandled_error_;  ///< The first that was reported with no error hook set.
 
  private:
   friend task_group;
@@ -133,14 +161,19 @@ class scheduler : immovable {
     if (&task != running_) misuse("a task was resumed by a foreign awaiter; build custom waits on cotick::wait_queue");
   }
 
-  void pin(task_base* task);
-  std::size_t pin_for_cancel(task_base* creator);
-  void release_pins(std::size_t first) noexcept;
-  void cancel(task_base& root) noexcept;
-  void destroy(task_base& root) noexcept;
-  void destroy_frame(task_base& task) noexcept;
-  void destroy_callees(task_base& task) noexcept;
+  /// The running task may be among what is to be destroyed, so even a satisfied wait must now end its step.
+  void end_step_early() noexcept {
+    unsettled_ = true;
+    fuel_ = 0;
+  }
+
   void settle() noexcept;
+  bool destroy_next_doomed() noexcept;
+  void dissolve(task_group& group) noexcept;
+  void destroy_between_steps(task_base& root) noexcept;
+  void destroy(task_base& root) noexcept;
+  void destroy_callees(task_base& task) noexcept;
+  void destroy_frame(task_base& task) noexcept;
 
   static constinit thread_local scheduler* instance;
 
@@ -148,12 +181,18 @@ class scheduler : immovable {
   task_base* running_ = nullptr;
   task_base* next_ = nullptr;
   int fuel_ = 0;
-  bool unsettled_ = false;
-  bool cancelling_ = false;  ///< Whether a group's `cancel` is on the call stack.
-  bool warned_of_owner_ = false;
-  slot prompt_;
-  std::vector<task_base*> pins_;  ///< Innermost first.
+  bool unsettled_ = false;  ///< Whether `settle` has anything to do.
+  slot prompt_;             ///< New tasks that start before the ready queue.
+
   list<task_group> busy_groups_;
+  list<task_group> cancelled_groups_;
+  task_base* orphan_ = nullptr;
+  std::deque<callback> doomed_owners_;
+  std::optional<task_role> doomed_roles_;
+
+  const task_group* ending_in_ = nullptr;  ///< The group of the task whose destructors are running as a step ends.
+  unsigned groups_dissolving_ = 0;         ///< How many destructors of groups are on the call stack.
+
   std::size_t task_count_ = 0;
   std::uint64_t errors_reported_ = 0;
   error_hook error_hook_;

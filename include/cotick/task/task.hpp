@@ -23,13 +23,16 @@ struct typed_call : task_call {
 template <>
 struct typed_call<void> : task_call {};
 
+template <class T>
+task<T> starting_regardless(task<T> body) noexcept;
+
 /// A result goes straight to the caller's frame, so a coroutine's own frame is freed as it returns.
 template <class T>
 class returning : public task_base {
  public:
   template <std::convertible_to<T> U = T>
   void return_value(U&& value) {
-    static_cast<typed_call<T>*>(owner)->value.emplace(std::forward<U>(value));
+    static_cast<typed_call<T>*>(call)->value.emplace(std::forward<U>(value));
   }
 };
 template <>
@@ -54,8 +57,8 @@ class promise : public returning<T> {
   final_awaiter final_suspend() const noexcept { return {}; }
 
   void unhandled_exception() noexcept {
-    if (this->spawned) return scheduler::current().report(std::current_exception());
-    static_cast<task_call*>(this->owner)->error = std::current_exception();
+    if (this->call == nullptr) return scheduler::current().report(std::current_exception());
+    this->call->error = std::current_exception();
   }
 };
 
@@ -86,6 +89,8 @@ class unstarted_task {
   }
 
   explicit unstarted_task(task_base* task) noexcept : task_(task) {}
+
+  task_base* operator->() const noexcept { return task_; }
 
   task_base& release() noexcept {
     if (task_ == nullptr) misuse("a moved-from task was awaited or spawned; a task runs only once");
@@ -142,6 +147,7 @@ class [[nodiscard("a task does nothing until it is awaited or spawned")]] task {
  private:
   friend promise_type;
   friend task_group;
+  friend task detail::starting_regardless<T>(task body) noexcept;
 
   task(detail::task_base& body, std::source_location coroutine) noexcept : body_(&body), location_(coroutine) {}
 
@@ -150,6 +156,13 @@ class [[nodiscard("a task does nothing until it is awaited or spawned")]] task {
 };
 
 namespace detail {
+
+/// For a task whose first step hands work over. A caller that cancels itself and then awaits it loses nothing.
+template <class T>
+task<T> starting_regardless(task<T> body) noexcept {
+  body.body_->starts_regardless = true;
+  return body;
+}
 
 template <class T>
 inline constexpr bool is_task = false;

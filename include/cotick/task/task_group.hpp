@@ -36,14 +36,21 @@ task<> keep_alive(Function function, Arguments... arguments) {
   co_await body;
 }
 
+class [[nodiscard(
+    "write co_await group.cancel(), or group.cancel_soon() where you cannot wait: the tasks are not destroyed "
+    "yet")]] cancel_wait : public std::suspend_always {
+ public:
+  void await_suspend(task_handle caller) const noexcept { scheduler::current().resume_next(*caller); }
+};
+
 }  // namespace detail
 
-/// Owns running tasks. Destroying the group cancels them, so declare it after whatever they use.
+/// Owns running tasks. Cancelling one destroys it: the destructors of its locals run, and it never resumes.
 ///
-/// Cancelling destroys a task: the destructors of its locals have run when `cancel` returns. The exception is the
-/// running task and the tasks that own it, which are destroyed at its next `co_await` or its return. A group counts
-/// as owned by the task that constructed it.
-class task_group : detail::list_node, detail::task_owner {
+/// Destroying the group destroys its tasks at once, so declare it after whatever they use. From one of those tasks
+/// that is like `delete this`: the task goes on to its next `co_await`, and is destroyed there. If it would destroy a
+/// task that owns the running one, the program stops. `destroy_soon` is safe from anywhere.
+class task_group : detail::list_node {
  public:
   using bound_to_loop = void;
   static constexpr unsigned deepest_nesting = 1000;
@@ -55,9 +62,7 @@ class task_group : detail::list_node, detail::task_owner {
 
   /// Adds a task. It starts after the caller suspends, in spawn order. An exception that escapes it goes to the error
   /// hook. Throws `std::length_error` if groups would nest deeper than `deepest_nesting`.
-  void spawn(cotick::task<> body, std::source_location where = std::source_location::current()) {
-    adopt(std::move(body), where, false);
-  }
+  void spawn(task<> body, std::source_location where = std::source_location::current());
 
   /// Adds `function(arguments...)`, and keeps both for as long as it runs. Use this form for a lambda with captures.
   template <class Function, class... Arguments>
@@ -66,56 +71,86 @@ class task_group : detail::list_node, detail::task_owner {
     spawn(detail::keep_alive(std::move(function), std::move(arguments)...), {});
   }
 
-  /// Cancels every task, newest first. The group can be used again.
-  void cancel() noexcept;
+  /// Await this. The tasks are destroyed, newest first, once the caller has suspended and before anything else runs.
+  /// The caller then goes on, unless it was destroyed with them. Tasks spawned after the call are not affected.
+  detail::cancel_wait cancel() noexcept {
+    cancel_soon();
+    return {};
+  }
 
-  /// For a group on the heap whose owner is not the task that constructed it: one that was handed to the running
-  /// task, or one that is shared, such as that of a room made by its first player.
-  void belong_to_this_task() noexcept;
-  void belong_to_no_task() noexcept { set_creator(nullptr); }
+  /// The same for a callback or a destructor, which cannot wait: the tasks are destroyed when the running step ends.
+  void cancel_soon() noexcept;
 
+  /// A cancelled task counts until it has been destroyed.
   std::size_t size() const noexcept { return size_; }
   bool empty() const noexcept { return size_ == 0; }
 
   /// Waits until the group is empty.
-  cotick::task<> join();
+  task<> join();
 
  protected:
-  /// A `prompt` task starts before other ready work.
-  void adopt(cotick::task<> body, std::source_location where, bool prompt);
+  enum class start : std::uint8_t { in_turn, before_other_work };
+
+  void adopt(task<> body, detail::task_role role, start when, std::source_location where = {});
+
+  /// `cancel_soon` for a group that has tasks, without making the running one give way at its next `co_await`.
+  void doom_all() noexcept;
+
+  bool background_ = false;
+  bool spared_by_shutdown_ = false;
 
  private:
   friend detail::scheduler;
-  friend detail::task_base;
   friend detail::list<task_group>;
 
-  static void remove(detail::task_base& member) noexcept;
-  void set_creator(detail::task_base* creator) noexcept;
-  void warn_if_owner_was_misjudged() const noexcept;
-  unsigned member_nesting() const;
+  void remove(detail::task_base& member) noexcept;
+  void doom_up_to(detail::task_role last) noexcept;
+  void recount_nesting();
+
+  unsigned nesting_ = 0;
+  std::uint64_t serial_;
+  std::uint64_t made_in_ = 0;  // The serial of the group whose task constructed this one.
 
   detail::list<detail::task_base> members_;
+  detail::list<detail::task_base> doomed_;
   std::size_t size_ = 0;
   detail::scheduler* home_ = nullptr;
   wait_queue joiners_{wait_queue::hand_over::never};
-  bool* destroyed_ = nullptr;  // Set during `cancel`, whose victims may destroy the group.
+};
 
-  // The groups of one creator form a list.
-  task_group* next_sibling_ = nullptr;
-  task_group** link_to_this_ = nullptr;
+/// A group that a shutdown leaves running until it is destroyed. It is for tasks that a `finally` depends on, such as
+/// the reader of a database connection. They must not use the locals of the main task.
+class background_group : public task_group {
+ public:
+  background_group() noexcept { background_ = true; }
 };
 
 namespace detail {
 
-/// A group whose tasks start before any other ready work.
-class prompt_group : public task_group {
+/// A group of the library's, which chooses the role of each task and when it starts.
+class library_group : public task_group {
  public:
-  void spawn(cotick::task<> body) { adopt(std::move(body), {}, true); }
+  using task_group::adopt;
+  using task_group::doom_all;
+  using task_group::start;
+
+  void spare_from_shutdown() noexcept { spared_by_shutdown_ = true; }
 };
 
 }  // namespace detail
 
-/// Like `task_group::spawn`, in a group that lasts until `run` returns.
+/// Destroys `owner` when the running step ends: at the next `co_await`, or when the task or the callback returns.
+///
+/// This is how a room ends itself: `destroy_soon(rooms.extract(name))` is safe from any of the room's own tasks.
+template <class Owner>
+void destroy_soon(Owner&& owner) {
+  static_assert(!std::is_reference_v<Owner> && !std::is_const_v<Owner> && !std::is_trivially_destructible_v<Owner>,
+                "destroy_soon takes an owner, such as a unique_ptr or the node of a map, by std::move");
+  callback holder([held = std::forward<Owner>(owner)] {});
+  if (detail::scheduler* const home = detail::scheduler::find()) home->destroy_after_step(std::move(holder));
+}
+
+/// Like `task_group::spawn`, in a group that lasts until the main task has returned.
 inline void spawn(task<> body, std::source_location where = std::source_location::current()) {
   detail::scheduler::current().root_group->spawn(std::move(body), where);
 }

@@ -50,6 +50,10 @@ class alarm : public callback_job {
 
   bool restarts_in_place = false;
 
+ protected:
+  bool rings_if_clock_ends_ = false;
+  bool clock_ended_ = false;
+
  private:
   friend game_clock;
 
@@ -63,10 +67,13 @@ class [[nodiscard("a sleep does nothing until it is awaited")]] clock_sleep : pu
  public:
   /// Sleeps for `length` from the tick `from`, or from the moment it is awaited.
   clock_sleep(game_clock* clock, delay length, std::optional<std::int64_t> from = {}) noexcept
-      : alarm(wake, clock), length_(length), from_(from) {}
+      : alarm(wake, clock), length_(length), from_(from) {
+    rings_if_clock_ends_ = true;
+  }
   clock_sleep(clock_sleep&& other) noexcept : clock_sleep(other.clock(), other.length_, other.from_) {}
 
   void await_suspend(task_handle sleeper);
+  void await_resume() const;
 
  private:
   static void wake(callback_job& self);
@@ -81,7 +88,8 @@ class [[nodiscard("a sleep does nothing until it is awaited")]] clock_sleep : pu
 /// A clock that can be paused and scaled, such as a room's. At scale 1 its ticks are as long as the loop's.
 ///
 /// It has its own sleeps, and drives any `timer` or `ticker` that is constructed with it. It does no work on a tick
-/// when nothing is due. Declare it before the timers and tasks that use it.
+/// when nothing is due. Declare it before the timers and tasks that use it: if it is destroyed first, its timers are
+/// cancelled, and its sleeps throw `std::system_error`.
 class game_clock : detail::immovable {
  public:
   using bound_to_loop = void;

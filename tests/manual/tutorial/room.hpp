@@ -23,7 +23,7 @@ inline task<> regenerate(room& home) {
 inline task<> session(connection player, room& home) {
   const auto hello = co_await within(5s, player.receive());
   if (!hello) co_return;
-  const std::string name(*hello);  // The view lasts only until the next receive.
+  const std::string name(*hello);
 
   const auto seat = home.players.join(player);
   home.players.send(name + " joined");

@@ -17,7 +17,9 @@ task<> one_blow_then_silence() {
   while (auto line = co_await player.receive()) last = *line;
   CHECK(last == "the boss heals to 100");
   CHECK(now() >= 30s / tick_length());
-  CHECK(statistics().task_errors == 0);  // An exception in a handler ends only that handler.
+
+  request_stop();
+  co_await server.join();
 }
 
 TEST_CASE("the boss heals, and a silent player is dropped") {

@@ -2,9 +2,10 @@
 
 #include "room.hpp"
 
-int main() {
+int main(int argc, char** argv) {
   try {
-    run(room_server(address::loopback(7000)), {.stop_on_signals = true});
+    const auto port = static_cast<std::uint16_t>(argc > 1 ? std::stoi(argv[1]) : 7000);
+    run(room_server(address::loopback(port)), {.stop_on_signals = true});
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

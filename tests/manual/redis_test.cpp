@@ -1,0 +1,34 @@
+// The Redis code of docs/modules.md.
+
+#include "redis/redis_server.hpp"
+
+namespace {
+
+task<std::int64_t> add_gold(redis::client& store, std::string player, int amount) {
+  const auto reply = co_await store.command("HINCRBY", "gold", player, amount);
+  co_return reply.value().integer;
+}
+
+}  // namespace
+
+TEST_CASE("the manual's Redis command saves from a finally, after the main task has returned") {
+  std::optional<redis_server> server;
+  static std::int64_t total;
+  total = 0;
+  on_real_drivers([&]() -> task<> {
+    co_await server.emplace().start();
+    core_local<redis::client>(server->where);
+    for (int player = 0; player < 100; ++player) {
+      spawn([]() -> task<> {
+        const auto loot = finally(5, [](int amount) -> task<> {
+          const std::int64_t stored = co_await add_gold(core_local<redis::client>(), "knight", amount);
+          total = std::max(total, stored);
+        });
+        co_await forever();
+      });
+    }
+    co_await yield();
+    request_stop();
+  });
+  CHECK(total == 500);
+}
