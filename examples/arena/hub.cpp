@@ -13,8 +13,6 @@ namespace {
 
 constexpr auto presence_lifetime = 3s;
 
-thread_local hub* this_hub = nullptr;
-
 /// The statistics of all cores, added up.
 struct totals {
   std::size_t players = 0;
@@ -30,7 +28,7 @@ task<totals> gather() {
   totals sum;
   for (std::size_t index = 0; index < core_count(); ++index) {
     const loop_statistics core = co_await call_on(index, statistics);
-    sum.players += co_await call_on(index, [] { return world::here().player_count(); });
+    sum.players += co_await call_on(index, [] { return core_local<world>().player_count(); });
     sum.tasks += core.tasks;
     sum.wakes += core.wakes;
     sum.messages += core.messages_received + core.messages_sent;
@@ -43,31 +41,26 @@ task<totals> gather() {
 
 }  // namespace
 
-hub::hub(bool prints_status) {
-  this_hub = this;
-  tasks_.spawn(report(prints_status));
-}
-
-hub::~hub() { this_hub = nullptr; }
+hub::hub(bool prints_status) { tasks_.spawn(report(prints_status)); }
 
 // Chat and scores may be dropped when a core is overloaded or stopping, so the results of these posts are not needed.
 
 void hub::submit_chat(std::string message) {
   const auto deliver = [](std::string line) {
     announce(line);
-    this_hub->outgoing_chat.try_send(std::move(line));
+    static_cast<void>(core_local<hub>().outgoing_chat.try_send(std::move(line)));
   };
   static_cast<void>(post(0, deliver, std::move(message)));
 }
 
 void hub::submit_score(std::string name, int score) {
-  const auto record = [](const std::string& who, int points) { this_hub->record_score(who, points); };
+  const auto record = [](const std::string& who, int points) { core_local<hub>().record_score(who, points); };
   static_cast<void>(post(0, record, std::move(name), score));
 }
 
 void hub::announce(const std::string& message) {
   for (std::size_t core = 0; core < core_count(); ++core) {
-    static_cast<void>(post(core, [](const std::string& line) { world::here().tell_everyone(line); }, message));
+    static_cast<void>(post(core, [](const std::string& line) { core_local<world>().tell_everyone(line); }, message));
   }
 }
 

@@ -10,7 +10,7 @@
 
 namespace arena {
 
-/// What all the rooms have in common: chat, the leaderboard and the statistics. It lives on core 0.
+/// What all the rooms have in common: chat, the leaderboard and the statistics. It is a core-local of core 0.
 class hub {
  public:
   /// Best scores with their names, the highest first.
@@ -18,9 +18,6 @@ class hub {
   static constexpr std::size_t places = 5;
 
   explicit hub(bool prints_status);
-  hub(const hub&) = delete;
-  hub& operator=(const hub&) = delete;
-  ~hub();
 
   /// These two may be called on any core.
   static void submit_chat(std::string message);

@@ -1,7 +1,5 @@
 // A small multiplayer game. Start reading at world.cpp for a player's session, and at room.cpp for the game.
 
-#include <optional>
-
 #include "arena/hub.hpp"
 #include "arena/web.hpp"
 #include "arena/world.hpp"
@@ -64,11 +62,10 @@ task<> open_web([[maybe_unused]] const settings& chosen, [[maybe_unused]] std::s
 
 task<> run_core(const settings& chosen) {
   const bool first = core_index() == 0;
-  arena::world world(chosen.world);
-  std::optional<arena::hub> hub;
+  auto& world = core_local<arena::world>(chosen.world);
   task_group background;
-  if (first) hub.emplace(chosen.status);
-  if (hub && !chosen.redis.empty()) background.spawn(share(*hub, chosen.redis));
+  if (first) core_local<arena::hub>(chosen.status);
+  if (first && !chosen.redis.empty()) background.spawn(share(core_local<arena::hub>(), chosen.redis));
 
   std::string url;
   if (chosen.web_port >= 0) background.spawn(open_web(chosen, url));
@@ -79,7 +76,6 @@ task<> run_core(const settings& chosen) {
   if (chosen.seconds > 0) closing_time.start(std::chrono::seconds{chosen.seconds}, request_stop);
 
   co_await serve(door, u16_framing(), [&world](connection player) { return world.greet(std::move(player)); });
-  co_await within(1s, world.finish());
 }
 
 }  // namespace

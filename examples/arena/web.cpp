@@ -32,7 +32,7 @@ task<websocket::response> answer(const websocket::request& asked) {
 task<> visit(tcp_stream stream) {
   static const websocket::server_options options{.on_http = answer};
   auto accepted = co_await websocket::accept(std::move(stream), options);
-  if (accepted) co_await world::here().greet(std::move(accepted->peer));
+  if (accepted) co_await core_local<world>().greet(std::move(accepted->peer));
 }
 
 #if COTICK_HAS_TLS

@@ -22,8 +22,6 @@ constexpr std::size_t longest_message = 1024;
 constexpr std::size_t longest_name = 64;
 constexpr int players_per_room = 20;
 
-thread_local world* this_world = nullptr;
-
 int cores() { return static_cast<int>(core_count()); }
 
 void tell(connection& player, std::string_view kind, std::string_view text) {
@@ -68,15 +66,10 @@ task<> session(connection player, std::string name, room& home) {
 }  // namespace
 
 world::world(world_options options) : options_(options) {
-  this_world = this;
   for (int number = static_cast<int>(core_index()); number < options.rooms; number += cores()) {
     rooms_.emplace_back(number, (options.creatures + number) / options.rooms);
   }
 }
-
-world::~world() { this_world = nullptr; }
-
-world& world::here() { return *this_world; }
 
 task<> world::greet(connection player) {
   const auto hello = co_await within(login_deadline, player.receive());
@@ -93,8 +86,9 @@ task<> world::greet(connection player) {
 }
 
 void world::admit(connection player, std::string name, int room_number) {
-  room& home = here().rooms_[static_cast<std::size_t>(room_number / cores())];
-  here().sessions_.spawn(session(std::move(player), std::move(name), home));
+  world& here = core_local<world>();
+  room& home = here.rooms_[static_cast<std::size_t>(room_number / cores())];
+  here.sessions_.spawn(session(std::move(player), std::move(name), home));
 }
 
 void world::tell_everyone(std::string_view message) {

@@ -12,25 +12,17 @@ struct world_options {
   int creatures = 2000;  ///< In all the rooms together.
 };
 
-/// The rooms of one core, and the sessions of their players. Room n lives on core n modulo the number of cores.
+/// A core-local: the rooms of one core, and the sessions of their players. Room n lives on core n modulo the number
+/// of cores.
 class world {
  public:
   explicit world(world_options options);
-  world(const world&) = delete;
-  world& operator=(const world&) = delete;
-  ~world();
-
-  /// The world of the calling core.
-  static world& here();
 
   /// Waits for a new player to join, then moves them to the core that has their room.
   cotick::task<> greet(cotick::connection player);
 
   void tell_everyone(std::string_view message);
   std::size_t player_count() const { return sessions_.size(); }
-
-  /// Waits for the sessions, which end when the server is asked to stop.
-  cotick::task<> finish() { return sessions_.join(); }
 
  private:
   static void admit(cotick::connection player, std::string name, int room_number);

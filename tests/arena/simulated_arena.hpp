@@ -12,14 +12,14 @@ inline const cotick::address arena_address = cotick::address::loopback(7000);
 /// The arena's own handlers, serving on `arena_address` for as long as this exists.
 class simulated_arena {
  public:
-  explicit simulated_arena(arena::world_options options) : world_(options) {
+  explicit simulated_arena(arena::world_options options) {
+    auto& world = cotick::core_local<arena::world>(options);
+    cotick::core_local<arena::hub>(false);
     server_.spawn(serve(cotick::listen(arena_address).value(), cotick::u16_framing(),
-                        [this](cotick::connection player) { return world_.greet(std::move(player)); }));
+                        [&world](cotick::connection player) { return world.greet(std::move(player)); }));
   }
 
  private:
-  arena::world world_;
-  arena::hub hub_{false};
   cotick::task_group server_;
 };
 
