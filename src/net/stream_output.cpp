@@ -109,7 +109,7 @@ void stream_state::on_sent(result<std::size_t> count) {
   send_in_flight_ = false;
   if (!count) return fail(count.error(), disconnect_reason::network_error);
   home_->counters.bytes_sent += *count;
-  handed_to_kernel_ += static_cast<std::int64_t>(*count);
+  with_kernel_ += static_cast<std::int64_t>(*count);
   outbox_.sending.consume(*count);
   if (outbox_.sending.empty() || failure_) outbox_.sending.clear();
 
@@ -131,8 +131,7 @@ void stream_state::watch() {
   if (!send_in_flight_ && !closing_) return;
   // A send completes only once a large part of the kernel's buffer is free, so ask what the peer really took.
   const auto unacknowledged = static_cast<std::int64_t>(home_->io().unacknowledged(descriptor_));
-  const std::int64_t taken = handed_to_kernel_ - unacknowledged;
-  const bool progressed = taken > std::exchange(taken_by_peer_, taken);
+  const bool progressed = unacknowledged < std::exchange(with_kernel_, unacknowledged);
   const std::int64_t quiet_since = progressed ? home_->now() : last_progress_tick_;
 
   const bool peer_is_quiet = !heard_from_peer_;

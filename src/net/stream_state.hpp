@@ -180,8 +180,7 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
   outbox outbox_;
   std::error_code failure_;
 
-  std::int64_t handed_to_kernel_ = 0;
-  std::int64_t taken_by_peer_ = 0;
+  std::int64_t with_kernel_ = 0;  // Bytes unacknowledged at the watchdog's last look, and those sent since.
   std::int64_t last_progress_tick_ = 0;
 
   std::unique_ptr<rarities> rarities_;

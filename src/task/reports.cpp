@@ -38,8 +38,12 @@ void scheduler::report_foreign_object() noexcept {
 }
 
 const task_origin& scheduler::intern(std::source_location coroutine, std::source_location spawned_at) {
-  const auto key = [](std::source_location where) { return place{where.function_name(), where.line()}; };
-  return origins_.try_emplace({key(coroutine), key(spawned_at)}, coroutine, spawned_at).first->second;
+  const auto place_of = [](std::source_location where) { return place{where.function_name(), where.line()}; };
+  const origin_map::key_type key{place_of(coroutine), place_of(spawned_at)};
+  if (last_interned_ == nullptr || last_interned_->first != key) {
+    last_interned_ = &*origins_.try_emplace(key, coroutine, spawned_at).first;
+  }
+  return last_interned_->second;
 }
 
 void rename_running_task(std::source_location coroutine) {

@@ -40,12 +40,7 @@ void task_group::recount_nesting() {
   throw std::length_error(fmt::format("cannot spawn: task groups may nest at most {} deep", deepest_nesting));
 }
 
-void task_group::spawn(task<> body, std::source_location where) {
-  const task_role spawner = background_ ? task_role::background : scheduler::current().role();
-  adopt(std::move(body), spawner == task_role::main ? task_role::ordinary : spawner, start::in_turn, where);
-}
-
-void task_group::adopt(task<> body, task_role role, start when, std::source_location where) {
+void task_group::adopt(task<>&& body, task_role role, start when, std::source_location where) {
   if (empty()) home_ = &scheduler::current();
   scheduler::check_thread(home_);
   if (nesting_ > deepest_nesting) recount_nesting();

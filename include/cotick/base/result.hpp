@@ -1,11 +1,11 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
 #include <string>
 #include <system_error>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
 #include <cotick/base/bytes.hpp>
 #include <cotick/base/diagnostics.hpp>
@@ -34,55 +34,55 @@ class result {
     requires(std::convertible_to<U, T> && !std::same_as<std::remove_cvref_t<U>, result> &&
              !std::same_as<std::remove_cvref_t<U>, std::error_code> &&
              !std::is_error_code_enum_v<std::remove_cvref_t<U>>)
-  result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
-  result(std::in_place_t /*tag*/, T value) : value_(std::in_place, std::move(value)) {}
+  result(U&& value) : state_(std::in_place_index<1>, std::forward<U>(value)) {}
+  result(std::in_place_t /*tag*/, T value) : state_(std::in_place_index<1>, std::move(value)) {}
   result(T view, detail::storage_share storage) noexcept
     requires detail::views_received_bytes<T>
-      : value_(view), storage_(std::move(storage)) {}
-  result(std::error_code error) noexcept : error_(error) {}
+      : state_(std::in_place_index<1>, view), storage_(std::move(storage)) {}
+  result(std::error_code error) noexcept : state_(std::in_place_index<0>, error) {}
   template <class Code>
     requires std::is_error_code_enum_v<Code>
-  result(Code code) noexcept : error_(code) {}
+  result(Code code) noexcept : state_(std::in_place_index<0>, code) {}
 
-  bool has_value() const noexcept { return value_.has_value(); }
+  bool has_value() const noexcept { return state_.index() == 1; }
   explicit operator bool() const noexcept { return has_value(); }
 
   /// The error, or an empty code when there is a value.
-  std::error_code error() const noexcept { return error_; }
+  std::error_code error() const noexcept { return state_.index() == 0 ? *std::get_if<0>(&state_) : std::error_code{}; }
 
-  T& operator*() & noexcept { return present(value_); }
-  const T& operator*() const& noexcept { return present(value_); }
-  T&& operator*() && noexcept { return std::move(present(value_)); }
-  T* operator->() noexcept { return &present(value_); }
-  const T* operator->() const noexcept { return &present(value_); }
+  T& operator*() & noexcept { return present(state_); }
+  const T& operator*() const& noexcept { return present(state_); }
+  T&& operator*() && noexcept { return std::move(present(state_)); }
+  T* operator->() noexcept { return &present(state_); }
+  const T* operator->() const noexcept { return &present(state_); }
 
-  T& value() & { return has_value() ? **this : throw std::system_error(error_); }
-  const T& value() const& { return has_value() ? **this : throw std::system_error(error_); }
+  T& value() & { return has_value() ? **this : throw std::system_error(error()); }
+  const T& value() const& { return has_value() ? **this : throw std::system_error(error()); }
   T value() && { return std::move(value()); }
 
   /// The value, or an exception whose text reads "`attempt`: cause".
   T value_or_throw(const std::string& attempt) && {
-    if (!has_value()) throw std::system_error(error_, attempt);
+    if (!has_value()) throw std::system_error(error(), attempt);
     return std::move(**this);
   }
 
   template <class U>
   T value_or(U&& fallback) const& {
-    return value_.value_or(std::forward<U>(fallback));
+    return has_value() ? **this : static_cast<T>(std::forward<U>(fallback));
   }
   template <class U>
   T value_or(U&& fallback) && {
-    return std::move(value_).value_or(std::forward<U>(fallback));
+    return has_value() ? std::move(**this) : static_cast<T>(std::forward<U>(fallback));
   }
 
  private:
-  static auto& present(auto& value) noexcept {
-    if (!value) detail::misuse("a result that holds an error was dereferenced; test it first");
+  static auto& present(auto& state) noexcept {
+    auto* const value = std::get_if<1>(&state);
+    if (value == nullptr) detail::misuse("a result that holds an error was dereferenced; test it first");
     return *value;
   }
 
-  std::optional<T> value_;
-  std::error_code error_;
+  std::variant<std::error_code, T> state_;
   [[no_unique_address]] std::conditional_t<detail::views_received_bytes<T>, detail::storage_share, detail::no_share>
       storage_;
 };

@@ -198,7 +198,9 @@ class scheduler : immovable {
   error_hook error_hook_;
 
   using place = std::pair<const char*, std::uint_least32_t>;
-  std::map<std::pair<place, place>, task_origin> origins_;
+  using origin_map = std::map<std::pair<place, place>, task_origin>;
+  origin_map origins_;
+  const origin_map::value_type* last_interned_ = nullptr;  ///< Tasks tend to be spawned in runs of one kind.
 };
 
 }  // namespace detail

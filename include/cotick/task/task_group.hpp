@@ -62,7 +62,11 @@ class task_group : detail::list_node {
 
   /// Adds a task. It starts after the caller suspends, in spawn order. An exception that escapes it goes to the error
   /// hook. Throws `std::length_error` if groups would nest deeper than `deepest_nesting`.
-  void spawn(task<> body, std::source_location where = std::source_location::current());
+  void spawn(task<> body, std::source_location where = std::source_location::current()) {
+    using detail::task_role;
+    const task_role spawner = background_ ? task_role::background : detail::scheduler::current().role();
+    adopt(std::move(body), spawner == task_role::main ? task_role::ordinary : spawner, start::in_turn, where);
+  }
 
   /// Adds `function(arguments...)`, and keeps both for as long as it runs. Use this form for a lambda with captures.
   template <class Function, class... Arguments>
@@ -91,7 +95,7 @@ class task_group : detail::list_node {
  protected:
   enum class start : std::uint8_t { in_turn, before_other_work };
 
-  void adopt(task<> body, detail::task_role role, start when, std::source_location where = {});
+  void adopt(task<>&& body, detail::task_role role, start when, std::source_location where = {});
 
   /// `cancel_soon` for a group that has tasks, without making the running one give way at its next `co_await`.
   void doom_all() noexcept;
