@@ -22,6 +22,7 @@ sources = files(
   'io/uring/uring_port.cpp',
   'loop/descriptor_watch.cpp',
   'loop/loop.cpp',
+  'loop/obligation.cpp',
   'loop/owed_work.cpp',
   'loop/shutdown.cpp',
   'loop/signals.cpp',

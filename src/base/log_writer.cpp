@@ -66,7 +66,7 @@ void log_writer::count_dropped() {
 bool log_writer::flush() {
   std::unique_lock lock(mutex_);
   if (!started_) {
-    // No thread could be had. Late is better than never, and this caller has asked to wait.
+    // No thread could be started. The lines go to stderr from here, since the user's sink must not run under the lock.
     for (const log_line& line : std::exchange(queue_, {})) write_to_stderr(line);
     return true;
   }

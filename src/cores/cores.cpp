@@ -71,8 +71,8 @@ class launch {
     }
     threads.clear();
     if (meetings_.first_error) std::rethrow_exception(meetings_.first_error);
-    if (first_error_) std::rethrow_exception(first_error_);
     if (!abandoned_.empty()) throw abandoned_work(abandoned_);
+    if (first_error_) std::rethrow_exception(first_error_);
   }
 
  private:

@@ -34,6 +34,7 @@ task<> grace_period::watch() {
   const std::int64_t deadline = ticks_after(home.stop_tick(), whole_ticks(census->longest_grace));
   co_await holds_released(deadline);
   co_await guests.cancel();
+  // The other cores cancel their handlers at about the same time. One of those may yet move here, or post here.
   co_await holds_released(ticks_after(deadline, whole_ticks(skew_between_cores)));
   co_await yield();  // Delivers what the last handlers sent.
   co_await guests.cancel();

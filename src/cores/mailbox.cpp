@@ -115,21 +115,26 @@ void mailbox::take_stack(message* replacement) noexcept {
 void mailbox::deliver_arrivals() {
   while (arrivals_ != nullptr) {
     message& next = *std::exchange(arrivals_, arrivals_->next);
-    const bool unwelcome = next.counted && next.role == task_role::ordinary && !lets_in(ordinary_welcome());
-    unwelcome ? next.drop() : next.deliver();
+    if (!next.counted) {
+      next.deliver();
+    } else if (next.role != task_role::ordinary || lets_in(ordinary_welcome())) {
+      const acting_as sender(next.role);
+      next.deliver();
+    } else {
+      next.drop();
+    }
     home_->end_callback();  // Starts its coroutine, before the next message is delivered.
   }
 }
 
 void mailbox::start(const message& delivered, task<> body) {
-  constexpr auto at_once = library_group::start::before_other_work;
   if (delivered.purpose != errand::call && delivered.role == task_role::finishing) {
-    return home_->owed().start(std::move(body), at_once);
+    return home_->owed().start(std::move(body));
   }
   library_group& group = delivered.purpose == errand::guest            ? grace.guests
                          : delivered.purpose == errand::coroutine_post ? posted_tasks_
                                                                        : tasks_;
-  group.adopt(std::move(body), delivered.role, at_once);
+  group.adopt(std::move(body), delivered.role, library_group::start::before_other_work);
 }
 
 bool mailbox::is_backed_up(const destination& target) const {

@@ -55,6 +55,7 @@ class mailbox final : public destination, work_source, loop_resource, io_events 
   grace_period grace;
 
  private:
+  /// When the messages of ordinary tasks are taken. `while_serving` means while any core has handlers.
   enum class welcome : std::uint8_t { always, while_serving, never };
 
   bool prepare_to_block() override;
@@ -86,7 +87,7 @@ class mailbox final : public destination, work_source, loop_resource, io_events 
   const owned_descriptor doorbell_;
 
   alignas(cache_line) loop* home_;
-  bool outlives_main_ = false;
+  bool outlives_main_ = false;  // Its main task returned before the stop.
   io_port* port_ = nullptr;
   message* arrivals_ = nullptr;  // Oldest first.
   member_job<mailbox, &mailbox::deliver_arrivals> delivery_{*this};

@@ -8,11 +8,11 @@
 namespace cotick::detail {
 namespace {
 
-/// A main task waits for its call, so that may outlast the other core's main task. Nothing waits for its post.
+/// What a message starts on another core has the role of its sender, and so survives the same stages of a shutdown. The
+/// exception is what a main task does not wait for, such as a post: that is like a task that it spawns.
 task_role role_for(errand kind) noexcept {
   const task_role sender = scheduler::find() != nullptr ? scheduler::current().role() : task_role::ordinary;
-  if (sender == task_role::main && kind != errand::call) return task_role::ordinary;
-  return std::min(sender, task_role::resident);
+  return sender == task_role::main && kind != errand::call ? task_role::ordinary : sender;
 }
 
 }  // namespace
@@ -70,7 +70,10 @@ void request::deliver() noexcept {
   unlink();
   if (caller_ != nullptr) return scheduler::current().resume(*caller_);
   // The caller was cancelled. A save that has failed must not go unseen for that.
-  if (error_ && purpose == errand::offload) scheduler::current().report(error_);
+  if (error_ && purpose == errand::offload) {
+    const acting_as owed(task_role::finishing);
+    scheduler::current().report(error_);
+  }
   drop();
 }
 

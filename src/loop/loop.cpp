@@ -76,14 +76,19 @@ void loop::run(task<> main, std::source_location name, std::optional<nanoseconds
   }
 
   const bool main_returned = main_ended_;
-  if (!main_returned) end_main(task_role::main);
-  end_callback();
+  if (!main_returned) {
+    // The others first: a handler that has moved here may use the locals of main as it ends.
+    end_main();
+    end_callback();
+    cancel_tasks_up_to(task_role::main);
+    end_callback();
+  }
   if (crew_ != nullptr && (main_error_ || !main_returned)) crew_->on_main_failed(main_error_);
   finish_owed_work();
 
-  const std::string abandoned = owed_.abandoned();
-  const std::string complaint = fmt::format("the shutdown abandoned work {}: {}",
-                                            cut_short_ ? "at a second signal" : "at its time limit", abandoned);
+  const std::string abandoned = owed_.losses(unhandled_finishing_errors_ - failures_before_ending_);
+  const char* const when = cut_short_ ? " at a second signal" : overdue_ ? " at its time limit" : "";
+  const std::string complaint = fmt::format("the shutdown abandoned work{}: {}", when, abandoned);
   if (!abandoned.empty()) log(log_level::error, complaint);
   if (fails_simulation()) std::rethrow_exception(first_unhandled_error_);
   if (main_error_) std::rethrow_exception(main_error_);
@@ -94,18 +99,17 @@ void loop::run(task<> main, std::source_location name, std::optional<nanoseconds
 
 task<> loop::run_main(task<> main, std::source_location name) {
   rename_running_task(name);
+  running()->goes_first = true;
   try {
     co_await main;
   } catch (...) {
     main_error_ = std::current_exception();
   }
-  end_main(task_role::ordinary);  // In this very step: those tasks may refer to the locals of main.
+  end_main();  // In this very step: the other tasks may refer to the locals of main.
 }
 
-void throw_core_local_missing(std::source_location instance) {
-  throw std::logic_error(
-      fmt::format("a core_local that needs arguments was used before it was given them on this core, in {}",
-                  instance.function_name()));
+void refuse_core_local(const char* why, std::source_location instance) {
+  throw std::logic_error(fmt::format("a core_local {}, in {}", why, instance.function_name()));
 }
 
 loop_statistics loop::statistics() const {

@@ -5,11 +5,13 @@
 //   finish_owed_work   those and the offloaded calls finish, within `finish_timeout`; core-locals are destroyed
 //   close_everything   the sockets are flushed
 //
-// The loops of a crew *meet* between the steps of the third stage, so none takes away what another may still call.
+// The loops of one `run_on_cores` are a *crew*. Between the parts of the third stage they *meet*, at a barrier at which
+// they keep turning, so that none takes away what another may still call.
 
 #include <algorithm>
 
 #include <cotick/loop/loop.hpp>
+#include <cotick/loop/obligation.hpp>
 
 namespace cotick::detail {
 namespace {
@@ -18,11 +20,6 @@ namespace {
 constexpr std::chrono::milliseconds signal_echo{100};
 
 }  // namespace
-
-void start_finally(task<> last_task, std::source_location where) noexcept {
-  if (scheduler::find() == nullptr) misuse("the result of finally was destroyed where no loop can run its function");
-  loop::current().owed().start(std::move(last_task), library_group::start::in_turn, where);
-}
 
 task<> loop::stop_on(signal_set& signals) {
   std::optional<nanoseconds> first;
@@ -35,11 +32,12 @@ task<> loop::stop_on(signal_set& signals) {
 
 void loop::request_stop() {
   if (stopping()) return;
+  begin_ending();
   stop_tick_ = now();
   if (!main_ended_) set_deadline(*stop_tick_, options_.shutdown_timeout);
 
-  // Handlers that moved here may be using the locals of a main task that only waits for the stop. `serve` does not
-  // return before they have ended; on a core that has no `serve`, that wait has to last as long instead.
+  // Handlers that moved here may be using the locals of the main task, which must therefore outlast them. If that task
+  // is in `serve`, it will. If this core runs no `serve`, its `stop_requested` is held back until the grace is over.
   const bool in_grace = work_source_ != nullptr && work_source_->begin_grace();
   if (!in_grace || running_servers != 0) tell_main_to_stop();
   stop_waiters_.wake_all();
@@ -57,56 +55,71 @@ void loop::set_deadline(std::int64_t from, nanoseconds allowed) {
   schedule(deadline_, ticks_after(from, allowed / options_.tick));
 }
 
-void loop::end_main(task_role last_cancelled) {
+/// At the request to stop, or at the end of the main task if that comes first.
+void loop::begin_ending() {
+  if (stopping() || main_ended_) return;
+  ending_began_ = now();
+  failures_before_ending_ = unhandled_finishing_errors_;
+}
+
+void loop::end_main() {
+  begin_ending();
   main_ended_ = true;
-  ending_began_ = stop_tick_.value_or(now());
   deadline_.cancel();
   overdue_ = false;
-  cancel_tasks_up_to(last_cancelled);
+  cancel_tasks_up_to(task_role::ordinary);
   if (work_source_ != nullptr) work_source_->on_main_ended();
 }
 
 void loop::finish_owed_work() {
+  using extent = owed_work::extent;
   // No deadline runs here: the other cores may go on for days.
   ending_began_ = meet({.ending_began = ending_began_}).ending_began;
   const std::int64_t began = now();
-  set_deadline(ending_began_, options_.finish_timeout);
+  // A main task that may take longer than `finish_timeout` must not use all of it up.
+  set_deadline(options_.shutdown_timeout < options_.finish_timeout ? ending_began_ : began, options_.finish_timeout);
   request_stop();
+  if (work_source_ != nullptr) work_source_->on_main_ended();
 
-  cancel_and_finish(task_role::main);
-  cancel_and_finish(task_role::resident);
-  const auto any_core_local_left = [this] { return meet({.busy = !core_locals_.empty()}).busy; };
+  cancel_and_finish(task_role::main, extent::first_wave);
+  cancel_and_finish(task_role::resident, extent::all);
   do {
-    // One at a time, because a destructor may start a `finally` that needs the older ones.
-    while (any_core_local_left()) {
-      destroy_newest_core_local();
-      cancel_and_finish(task_role::resident);
-    }
-    cancel_and_finish(task_role::background);
-  } while (any_core_local_left());
+    cancel_and_finish(task_role::finishing, extent::all);
+    obligation::meet_all_left();
+    end_callback();
+  } while (finish_together(extent::all));
+
+  // The loop turns between two of these only if a destructor has started work, which may need the older ones.
+  while (!core_locals_.empty()) {
+    destroy_newest_core_local();
+    if (owed_.has_tasks(extent::all)) wait_for_owed(extent::all);
+  }
+  cancel_and_finish(task_role::background, extent::all);
   time_spent_finishing_ = (now() - began) * options_.tick;
 }
 
 /// Repeats until a round starts no `finally`, since those may leave tasks of their own behind.
-void loop::cancel_and_finish(task_role last) {
+void loop::cancel_and_finish(task_role last, owed_work::extent which) {
   do {
     cancel_tasks_up_to(last);
     end_callback();
-  } while (finish_together());
+  } while (finish_together(which));
 }
 
-/// Waits until no loop of the crew has a `finally` task, and the calls that this one has offloaded are back.
-/// Returns whether there were any such tasks.
-bool loop::finish_together() {
+/// Waits until no loop of the crew has a `finally` task, and returns whether there were any.
+bool loop::finish_together(owed_work::extent which) {
   // A loop that was idle when it arrived may have been given work since, so it takes a meeting at which none was busy.
   for (bool any_work = false;; any_work = true) {
-    turn_while([this] { return owed_.has_tasks(); });
-    turn_while([this, serial = owed_.next_serial()] { return owed_.has_calls_before(serial); });
-    const bool busy = meet({.busy = owed_.take_activity()}).busy;
-    turn_while([this] { return owed_.has_tasks(); });
-    if (out_of_time()) owed_.abandon();
-    if (!busy) return any_work;
+    const bool had_tasks = owed_.has_tasks(which);
+    wait_for_owed(which);
+    if (!meet({.busy = owed_.take_activity(which) || had_tasks}).busy) return any_work;
   }
+}
+
+void loop::wait_for_owed(owed_work::extent which) {
+  turn_while([&] { return owed_.has_tasks(which); });
+  turn_while([this, serial = owed_.next_serial()] { return owed_.has_calls_before(serial); });
+  if (out_of_time()) owed_.abandon();
 }
 
 shutdown_news loop::meet(shutdown_news own) {
@@ -147,10 +160,13 @@ void loop::close_everything() {
   wheel_.clear();
   next_turn_.clear();
   stop_tick_ = stop_tick_.value_or(now());
+  // The flush has what the main task left of `shutdown_timeout`. Time spent on saves since then is not taken from it,
+  // as long as the whole stays within `finish_timeout`.
   const nanoseconds spare = std::max(options_.finish_timeout - options_.shutdown_timeout, nanoseconds{0});
   set_deadline(ending_began_, options_.shutdown_timeout + std::min(time_spent_finishing_, spare));
 
   resources_.for_each([](loop_resource& resource) { resource.on_loop_end(); });
+  owed_.abandon();  // No task may run from here on.
   turn_while([this] { return !resources_.empty(); });
   resources_.for_each([](loop_resource& resource) { resource.on_shutdown_timeout(); });
   while (!resources_.empty()) turn();

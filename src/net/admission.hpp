@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "cores/grace_period.hpp"
@@ -15,7 +16,7 @@ struct admissions {
 
   const std::chrono::milliseconds grace;
   std::atomic<std::size_t> open = 0;
-  std::atomic<std::size_t> moved = 0;
+  std::atomic<std::size_t> awaited = 0;  ///< See `grace_claim`.
 };
 
 /// One connection's place among them. Its stream holds it until it is closed, on whichever core.
@@ -41,18 +42,21 @@ class admission : immovable {
   std::shared_ptr<admissions> port_;
 };
 
-/// Makes `serve` wait for a connection that has moved. The stream shares it with the function that it moved to.
-class visit : immovable {
+/// Makes `serve` wait for a connection that its handler may no longer have: one that has moved, or that some task was
+/// reading at the stop. The stream holds it until it is closed, and so does the function that it moved to.
+class grace_claim : immovable {
  public:
-  visit(std::shared_ptr<admissions> port, std::shared_ptr<handler_census> census) noexcept
-      : port_(std::move(port)), hold_(std::move(census), port_->grace) {
-    ++port_->moved;
+  /// With a `census`, the other cores wait for it too.
+  explicit grace_claim(std::shared_ptr<admissions> port, std::shared_ptr<handler_census> census = {}) noexcept
+      : port_(std::move(port)) {
+    ++port_->awaited;
+    if (census != nullptr) hold_.emplace(std::move(census), port_->grace);
   }
-  ~visit() { --port_->moved; }
+  ~grace_claim() { --port_->awaited; }
 
  private:
   std::shared_ptr<admissions> port_;
-  grace_hold hold_;
+  std::optional<grace_hold> hold_;
 };
 
 }  // namespace cotick::detail

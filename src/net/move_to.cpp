@@ -8,8 +8,7 @@ namespace cotick::detail {
 task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier) {
   if (const std::shared_ptr<admissions>& port = stream.admitted.port()) {
     carrier->purpose = errand::guest;
-    if (stream.present_visit() == nullptr)
-      stream.begin_visit(std::make_shared<visit>(port, mailbox::current()->grace.census));
+    stream.claim_grace(std::make_shared<grace_claim>(port, mailbox::current()->grace.census));
   }
   if (core != this_core()) co_await stream.leave_loop();
   const std::error_code error = co_await send_when_room(*core, *carrier);
@@ -17,9 +16,9 @@ task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_p
   co_return error;
 }
 
-std::shared_ptr<visit> receive_stream(stream_state& stream) {
+std::shared_ptr<grace_claim> receive_stream(stream_state& stream) {
   stream.join_loop();
-  return stream.present_visit();
+  return stream.grace();
 }
 
 }  // namespace cotick::detail

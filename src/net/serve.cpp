@@ -41,7 +41,7 @@ class serving : immovable {
 
 task<> all_returned(task_group& handlers, const admissions& port) {
   co_await handlers.join();
-  while (port.moved != 0) co_await sleep_ticks(1);
+  while (port.awaited != 0) co_await sleep_ticks(1);
 }
 
 task<> run_handlers(listener& acceptor, const stream_handler& handler, serve_options options,
@@ -63,7 +63,7 @@ task<> run_handlers(listener& acceptor, const stream_handler& handler, serve_opt
     }
   }
   co_await cotick::race(all_returned(handlers, *port), stop_requested());
-  co_await within(options.grace, handlers.join());
+  co_await within(options.grace, all_returned(handlers, *port));
   co_await handlers.cancel();
 }
 

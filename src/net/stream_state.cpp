@@ -58,7 +58,7 @@ task<> stream_state::leave_loop() {
 
 void stream_state::close() {
   admitted.release();
-  if (rarities_ != nullptr) rarities_->present_visit.reset();
+  if (rarities_ != nullptr) rarities_->grace.reset();
   if (closing_) return;
   closing_ = true;
   if (!input_end_) input_end_ = errc::closed;
@@ -144,7 +144,11 @@ void stream_state::on_stopped() {
 
 void stream_state::on_stop_requested() {
   // Outgoing streams are left alone: saving the players may still need the database.
-  if (accepted_) end_input(errc::shutting_down);
+  if (!accepted_) return;
+  // Its reader may be in a room's group, where `serve` cannot see it. One with no reader may never be closed.
+  if (admitted.port() != nullptr && !reader.idle() && grace() == nullptr)
+    claim_grace(std::make_shared<grace_claim>(admitted.port()));
+  end_input(errc::shutting_down);
 }
 
 void stream_state::on_loop_end() {

@@ -48,8 +48,8 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
   /// Between these two the stream belongs to no loop, and may change threads.
   task<> leave_loop();
   void join_loop();
-  void begin_visit(std::shared_ptr<visit> begun) { rare().present_visit = std::move(begun); }
-  std::shared_ptr<visit> present_visit() const { return rarities_ != nullptr ? rarities_->present_visit : nullptr; }
+  void claim_grace(std::shared_ptr<grace_claim> claim) { rare().grace = std::move(claim); }
+  std::shared_ptr<grace_claim> grace() const { return rarities_ != nullptr ? rarities_->grace : nullptr; }
 
   void check_thread() const noexcept {
     if (home_ != nullptr) scheduler::check_thread(home_);
@@ -96,7 +96,7 @@ class stream_state final : io_events, loop_resource, flush_hook, watchdog_hook {
     wait_queue progress{wait_queue::hand_over::never};  // For connecting, flushing and leaving the loop.
     std::unique_ptr<framing> owned_framing;
     std::unique_ptr<stream_filter> filter;
-    std::shared_ptr<visit> present_visit;
+    std::shared_ptr<grace_claim> grace;
     std::error_code refusal;
     stream_limits limits;
   };

@@ -93,7 +93,7 @@ std::string detail::name_of_function(const task_origin* origin) {
   if (origin == nullptr) return {};
   const std::string_view name = short_name(origin->coroutine.function_name());
   if (name.starts_with("cotick::detail::branches")) return "a wait of race or all";
-  if (name.starts_with("cotick::detail::run_finally")) return "finally";
+  if (name.starts_with("cotick::detail::typed_obligation")) return "finally";
   return std::string(name);
 }
 

@@ -56,6 +56,7 @@ void scheduler::report(const std::exception_ptr& error) noexcept {
   ++errors_reported_;
   if (!error_hook_) {
     if (!first_unhandled_error_) first_unhandled_error_ = error;
+    if (role() == task_role::finishing) ++unhandled_finishing_errors_;
     const std::string culprit = describe(running_ != nullptr ? running_->origin : nullptr);
     return log(log_level::error, fmt::format("{} failed: {}", culprit, text_of(error)));
   }

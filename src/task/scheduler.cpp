@@ -49,11 +49,15 @@ void scheduler::cancel_tasks_up_to(task_role last) noexcept {
 
 /// Does what the step has left for its end.
 void scheduler::settle() noexcept {
-  invariant(running_ == nullptr && groups_dissolving_ == 0, "cancelled tasks were destroyed in the middle of a step");
-  if (next_ != nullptr && std::exchange(next_->starts_regardless, false)) return;
+  invariant(running_ == nullptr && dissolving_ == nullptr, "cancelled tasks were destroyed in the middle of a step");
+  if (next_ != nullptr && std::exchange(next_->goes_first, false)) return;
   while (destroy_next_doomed()) continue;
-  if (next_ == nullptr && !prompt_.empty()) next_ = &static_cast<task_base&>(prompt_.pop());
-  unsettled_ = !prompt_.empty();
+
+  // A save starts before anything else, so it can take a lock ahead of the same player's next login.
+  if (std::exchange(interrupting_, false) && next_ != nullptr) urgent_.push(*std::exchange(next_, nullptr));
+  slot& first = urgent_.empty() ? prompt_ : urgent_;
+  if (next_ == nullptr && !first.empty()) next_ = &static_cast<task_base&>(first.pop());
+  unsettled_ = !urgent_.empty() || !prompt_.empty();
 }
 
 /// One at a time, because a destructor may cancel more tasks, or destroy any group. Returns false when none is left.
@@ -78,12 +82,13 @@ bool scheduler::destroy_next_doomed() noexcept {
 /// The destructor of a group. It cannot wait for the end of the step: its tasks may use what is destroyed next.
 void scheduler::dissolve(task_group& group) noexcept {
   if (&group == (running_ != nullptr ? running_->group : ending_in_)) {
-    // Under another group's destructor, this group is going down with the frame of some other task. The running one
-    // would be left among that task's dead locals.
-    if (groups_dissolving_ != 0) {
+    // Say that an effect erases its session's group. That destroys the session's frame, and so the group of effects,
+    // which is this one: the effect would go on among the session's dead locals. The reverse is plain `delete this`: a
+    // task destroys a group that it made itself, whose tasks held the last share of their room.
+    if (dissolving_ != nullptr && dissolving_->made_in_ != group.serial_) {
       misuse(
-          "a task destroyed a group, and with it the task that owns its own group; hand that group or its owner to "
-          "destroy_soon instead");
+          "a task, or a branch of race or all, destroyed the group of a task that owns it; hand that group or its "
+          "owner to destroy_soon instead");
     }
     ending_in_ = nullptr;
     for (task_base* each = running_; each != nullptr; each = each->caller()) {
@@ -93,9 +98,10 @@ void scheduler::dissolve(task_group& group) noexcept {
     end_step_early();
   }
 
-  ++groups_dissolving_;
+  const task_group* const outer = dissolving_;
+  if (outer == nullptr) dissolving_ = &group;
   while (!group.empty()) destroy(group.members_.empty() ? *group.doomed_.back() : *group.members_.back());
-  --groups_dissolving_;
+  dissolving_ = outer;
 }
 
 void scheduler::destroy_between_steps(task_base& root) noexcept {

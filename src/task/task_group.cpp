@@ -54,7 +54,8 @@ void task_group::adopt(task<>&& body, task_role role, start when, std::source_lo
   if (size_++ == 0) home_->busy_groups_.push_back(*this);
   ++home_->task_count_;
   if (when == start::in_turn) return home_->wake(member);
-  home_->prompt_.push(member);
+  (when == start::before_everything ? home_->urgent_ : home_->prompt_).push(member);
+  home_->interrupting_ |= when == start::before_everything;
   home_->unsettled_ = true;
 }
 

@@ -187,6 +187,43 @@ TEST_CASE_FIXTURE(fresh_counts, "a kept value that moves with its connection is 
   CHECK(saved == 60);
 }
 
+TEST_CASE_FIXTURE(fresh_counts, "a core-local's member is saved through a core-local of another core") {
+  struct database {
+    explicit database(int /*address*/) {}
+    static task<> write(int player) {
+      core_local<database>();
+      co_await record(player);
+    }
+  };
+  struct guild {
+    kept<int> direct = finally(1, [](int player) { return call_on(1, database::write, player); });
+    kept<int> passed_on = finally(2, [](int player) {
+      return call_on(1, [](int same) { return post(1, database::write, same).value(); }, player);
+    });
+  };
+  const scenario main = []() -> task<> {
+    core_index() == 0 ? void(core_local<guild>()) : void(core_local<database>(5432));
+    co_return;
+  };
+  for (int round = 0; round < 50; ++round) run_on_cores(main, {.count = 2, .loop = {.tick = 1ms}});
+  CHECK(saved_on_other_core == 100);
+}
+
+TEST_CASE_FIXTURE(fresh_counts, "a main task that is cancelled for being late still outlasts the handlers that moved") {
+  std::atomic<int> farewells = 0;
+  std::jthread players;
+  const scenario main = [&]() -> task<> {
+    const room home;
+    listener door = shared_door();
+    if (core_index() == 0) players = audience_of(door.local_address(), 10, 10, farewells);
+    co_await serve(door, line_framing(), to_other_core, {.grace = 1h});
+  };
+  const core_options hasty{.count = 2, .loop = {.shutdown_timeout = 50ms}};
+  CHECK_THROWS_WITH(run_on_cores(main, hasty), doctest::Contains("did not return"));
+  players.join();
+  CHECK(saved == 10);
+}
+
 TEST_CASE("run_on_cores lists what each core abandoned") {
   const scenario main = []() -> task<> {
     const auto state = finally(0, [](int) { return forever(); });

@@ -222,6 +222,119 @@ TEST_CASE_FIXTURE(fresh_events, "a finally in a core-local's task or member runs
   CHECK(events == lines{"task", "member"});
 }
 
-TEST_CASE("a kept value that outlives its loop stops the program") {
+TEST_CASE_FIXTURE(fresh_events, "a core-local's member is saved once, while it and all newer core-locals still exist") {
+  struct guild {
+    kept<std::string> treasury = finally(std::string("gold"), [](std::string name) -> task<> {
+      co_await sleep_ticks(1);
+      events.push_back(name + " of " + core_local<guild>().motto + " in " + core_local<numbered<1>>().name);
+    });
+    std::string motto = "the guild";
+  };
+  on_every_driver([]() -> task<> {
+    core_local<guild>();
+    core_local<numbered<1>>("the database");
+    co_return;
+  });
+  CHECK(events == lines{"gold of the guild in the database", "the database"});
+}
+
+TEST_CASE("a core-local's task that never stops starting saves does not hold up the shutdown") {
+  static int balance;
+  balance = 0;
+  struct league {
+    league() { spawn(play()); }
+    static task<> play() {
+      for (;;) {
+        const auto round = finally(++balance, [](int) -> task<> {
+          co_await sleep_ticks(5);
+          --balance;
+        });
+        co_await sleep_ticks(3);
+      }
+    }
+  };
+  on_every_driver([]() -> task<> {
+    core_local<league>();
+    co_await sleep_ticks(20);
+  });
+  CHECK(balance == 0);
+}
+
+TEST_CASE("a core-local that needs itself is refused by name") {
+  struct selfish {
+    selfish() { core_local<selfish>(); }
+  };
+  simulate([]() -> task<> {
+    CHECK_THROWS_WITH(core_local<selfish>(), doctest::Contains("from its own constructor"));
+    co_return;
+  });
+}
+
+TEST_CASE("a save takes its lock before the same player's next login can, however the old one is cancelled") {
+  struct store {
+    mutex lock;
+    int gold = 0;
+  };
+  simulate([]() -> task<> {
+    const auto login = []() -> task<> {
+      auto guard = co_await core_local<store>().lock.lock();
+      const auto gold = finally(core_local<store>().gold + 100, [](int amount) -> task<> {
+        const auto writing = co_await core_local<store>().lock.lock();
+        co_await sleep_ticks(2);
+        core_local<store>().gold = amount;
+      });
+      guard.release();
+      co_await forever();
+    };
+    task_group link;
+    for (int round = 0; round < 3; ++round) {
+      link.cancel_soon();
+      link.spawn(login());
+      co_await sleep_ticks(5);
+    }
+    co_await link.cancel();
+    const auto reading = co_await core_local<store>().lock.lock();
+    CHECK(core_local<store>().gold == 300);
+  });
+}
+
+TEST_CASE_FIXTURE(fresh_events, "what a finally spawns, and a kept value in a post that is never run, are saved too") {
+  struct profile {
+    task<> store() const { return save(name); }
+    std::string name;
+  };
+  on_every_driver([]() -> task<> {
+    const auto spawns = finally(0, [](int) { spawn(save("spawned")); });
+    CHECK(post(0, [](kept<profile>) {}, finally(profile{"posted"}, &profile::store)).has_value());
+    co_return;
+  });
+  CHECK(events == lines{"spawned", "posted"});
+}
+
+TEST_CASE("saves that fail in a shutdown make run throw, unlike those that failed before it") {
+  const auto main = [](bool at_the_end) -> task<> {
+    std::optional state = finally(0, [](int) { throw std::runtime_error("the database is down"); });
+    if (!at_the_end) state.reset();
+    co_await yield();
+  };
+  for_real_drivers({}, [&](loop_options options, std::string_view) {
+    log_of([&] {
+      CHECK_NOTHROW(run(main(false), options));
+      CHECK_THROWS_WITH_AS(run(main(true), options), doctest::Contains("1 x a finally task"), abandoned_work);
+    });
+  });
+}
+
+TEST_CASE_FIXTURE(fresh_events, "a main task that may take longer than finish_timeout leaves time for its save") {
+  const scenario slow = []() -> task<> {
+    const auto state = finally(std::string("late"), save);
+    request_stop();
+    co_await sleep_for(50s);
+  };
+  simulate(slow, {.shutdown_timeout = 1min});
+  CHECK(events == lines{"late"});
+}
+
+TEST_CASE("a kept value that never meets a loop stops the program") {
   check_stops_with("no loop can run its function", [] { const auto state = finally(0, hang); });
 }

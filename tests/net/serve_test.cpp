@@ -113,6 +113,36 @@ TEST_CASE("on a request to stop, serve stops accepting, tells its handlers, and 
   });
 }
 
+TEST_CASE(
+    "a session that was handed to a room's group gets its grace, and a connection with no reader is not awaited") {
+  on_every_driver([]() -> task<> {
+    const auto slow_goodbye = [](connection peer) -> task<> {
+      while (auto line = co_await peer.receive()) peer.send(*line);
+      co_await sleep_ticks(5);
+      peer.send("score");
+    };
+    std::vector<connection> spectators;
+    task_group room;
+    const auto seat = [&](connection peer) -> task<> {
+      room.empty() ? room.spawn(slow_goodbye(std::move(peer))) : spectators.push_back(std::move(peer));
+      co_return;
+    };
+    listener door = listen(address::loopback()).value();
+    task_group server;
+    server.spawn(serve(door, line_framing(), seat, {.grace = 1h}));
+    connection player = co_await dial(door.local_address());
+    co_await ask(player, "hello");
+    const connection spectator = co_await dial(door.local_address());
+    co_await until([&] { return !spectators.empty(); });
+
+    request_stop();
+    co_await server.join();
+    CHECK(room.empty());
+    const auto last = co_await player.receive();
+    CHECK(text(last) == "score");
+  });
+}
+
 TEST_CASE("closing a listener in a burst of connections leaks no descriptor") {
   on_real_drivers([]() -> task<> {
     const std::size_t before = open_descriptors();

@@ -53,13 +53,16 @@ class Endings(unittest.TestCase):
         if most < len(names) + 100:
             self.skipTest(f"the hard limit of {most} descriptors is too low")
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        with tempfile.TemporaryFile("a+") as log, ending(scenario, driver, log) as server, contextlib.ExitStack() as held:
+        with contextlib.ExitStack() as held:
+            log = held.enter_context(tempfile.TemporaryFile("a+"))
+            server = held.enter_context(ending(scenario, driver, log))
             first = server.stdout.readline()
             self.assertTrue(first.startswith(driver), first)
             where = ("127.0.0.1", int(first.rsplit(":", 1)[1]))
             for start in range(0, len(names), 500):
-                batch = [held.enter_context(socket.create_connection(where, PATIENCE)) for _ in names[start:start + 500]]
-                for player, name in zip(batch, names[start:]):
+                arriving = names[start:start + 500]
+                batch = [held.enter_context(socket.create_connection(where, PATIENCE)) for _ in arriving]
+                for player, name in zip(batch, arriving):
                     # Closing with a reset leaves no port in TIME_WAIT for the next test.
                     player.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                     player.sendall(name.encode() + b"\n")

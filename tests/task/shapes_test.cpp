@@ -212,3 +212,16 @@ TEST_CASE("under random ownership every task ends once, and every finally runs o
   }
   CHECK(tasks > 10'000);
 }
+
+TEST_CASE("a room may be kept alive by nothing but a branch of its own task") {
+  std::weak_ptr<room> watched;
+  simulate([&]() -> task<> {
+    const auto hold = [](std::shared_ptr<room>) -> task<> { co_await forever(); };
+    const auto play = [](task<> holding) -> task<> { co_await race(std::move(holding), forever()); };
+    const auto home = std::make_shared<room>();
+    watched = home;
+    home->tasks.spawn(play(hold(home)));
+    co_await yield();
+  });
+  CHECK(watched.expired());
+}

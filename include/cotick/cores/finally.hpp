@@ -6,8 +6,10 @@
 #include <type_traits>
 #include <utility>
 
+#include <cotick/base/result.hpp>
 #include <cotick/cores/sendable.hpp>
-#include <cotick/loop/loop.hpp>
+#include <cotick/loop/obligation.hpp>
+#include <cotick/task/task_group.hpp>
 
 namespace cotick {
 
@@ -20,32 +22,33 @@ class [[nodiscard("the function runs as soon as this is destroyed; keep it in a 
  public:
   using starts_a_task = void;
 
-  /// For `finally` alone. `last_task` owns `value`.
-  kept(T& value, task<> last_task, std::source_location where) noexcept
-      : value_(&value), last_task_(std::move(last_task)), where_(where) {}
+  /// For `finally` alone. `duty` owns `value`.
+  kept(T& value, std::shared_ptr<detail::obligation> duty) : value_(std::addressof(value)), duty_(std::move(duty)) {
+    duty_->open();
+  }
 
-  kept(kept&& other) noexcept
-      : value_(std::exchange(other.value_, nullptr)), last_task_(std::move(other.last_task_)), where_(other.where_) {}
+  kept(kept&& other) noexcept : value_(other.value_), duty_(std::move(other.duty_)) {
+    if (duty_ != nullptr) duty_->claim();
+  }
   kept& operator=(kept other) noexcept {
     std::swap(value_, other.value_);
-    std::swap(last_task_, other.last_task_);
-    std::swap(where_, other.where_);
+    std::swap(duty_, other.duty_);
     return *this;
   }
   ~kept() {
-    if (value_ != nullptr) detail::start_finally(std::move(last_task_), where_);
+    if (duty_ != nullptr) duty_->meet();
   }
 
   T& operator*() const noexcept {
-    if (value_ == nullptr) detail::misuse("the result of finally was used after it had been moved from");
+    if (duty_ == nullptr) detail::misuse("the result of finally was used after it had been moved from");
+    duty_->claim();
     return *value_;
   }
   T* operator->() const noexcept { return std::addressof(**this); }
 
  private:
   T* value_;
-  task<> last_task_;
-  std::source_location where_;
+  std::shared_ptr<detail::obligation> duty_;
 };
 
 namespace detail {
@@ -53,9 +56,9 @@ namespace detail {
 template <class Function, class T>
 decltype(auto) invoke_with(Function& function, T& value) {
   if constexpr (std::invocable<Function&, T>) {
-    return function(std::move(value));
+    return std::invoke(function, std::move(value));
   } else {
-    return function(value);
+    return std::invoke(function, value);
   }
 }
 
@@ -68,43 +71,57 @@ void throw_if_error(const Outcome& outcome) {
 }
 
 template <class T, class Function>
-task<> run_finally(std::unique_ptr<T> value, Function function) {
-  using returned = decltype(invoke_with(function, *value));
-  if constexpr (std::is_void_v<returned>) {
-    invoke_with(function, *value);
-  } else if constexpr (!awaitable<returned>) {
-    throw_if_error(invoke_with(function, *value));
-  } else {
-    returned body = invoke_with(function, *value);
-    if constexpr (is_task<returned>) rename_running_task(body.location());
-    if constexpr (std::is_void_v<awaited_t<returned>>) {
-      co_await awaiter_of(std::move(body));
+class typed_obligation final : public obligation {
+ public:
+  typed_obligation(T&& held, Function function, std::source_location where)
+      : obligation(where), value(std::move(held)), function_(function) {}
+
+  T value;
+
+ private:
+  task<> make_task() override { return run(shared_from_this()); }
+
+  task<> run([[maybe_unused]] std::shared_ptr<obligation> keep_alive) {
+    using returned = decltype(invoke_with(function_, value));
+    if constexpr (std::is_void_v<returned>) {
+      invoke_with(function_, value);
+    } else if constexpr (!awaitable<returned>) {
+      throw_if_error(invoke_with(function_, value));
     } else {
-      throw_if_error(co_await awaiter_of(std::move(body)));
+      returned body = invoke_with(function_, value);
+      if constexpr (is_task<returned>) rename_running_task(body.location());
+      if constexpr (std::is_void_v<awaited_t<returned>>) {
+        co_await awaiter_of(std::move(body));
+      } else {
+        throw_if_error(co_await awaiter_of(std::move(body)));
+      }
     }
+    co_return;
   }
-  co_return;
-}
+
+  Function function_;
+};
 
 }  // namespace detail
 
 /// Owns `value`, and runs `function(value)` once the result is destroyed: however its task ends, by return, exception,
-/// cancellation or shutdown. The function may be a coroutine. It runs as a task that no cancel reaches, and `run`
-/// waits for it. An exception, or a `result` with an error, goes to the error hook.
+/// cancellation or shutdown. The function may be a coroutine. It starts before any other task goes on, no cancel
+/// reaches it, and `run` waits for it. An exception, or a `result` with an error, goes to the error hook.
 ///
 /// It outlives the task, so as with `call_on` the function has no captures and the value no pointers or views.
 template <class T, class Function>
 auto finally(T value, Function function, std::source_location where = std::source_location::current()) {
-  static_assert(detail::captures_nothing<Function>,
+  static_assert(detail::captures_nothing<Function> || std::is_member_function_pointer_v<Function>,
                 "the function of a finally outlives its task, so it must have no captures; put what it needs in the "
                 "value or in a core_local");
   static_assert(!detail::borrows<T>::value,
                 "the value of a finally outlives its task, so it cannot be a pointer, a view or an object bound to a "
                 "loop. Use an owning value such as std::string, or wrap it in cotick::vouch");
   using plain = std::remove_reference_t<decltype(detail::unwrap(value))>;
-  auto owned = std::make_unique<plain>(std::move(detail::unwrap(value)));
-  plain& place = *owned;
-  return kept<plain>(place, detail::run_finally(std::move(owned), function), where);
+  auto duty =
+      std::make_shared<detail::typed_obligation<plain, Function>>(std::move(detail::unwrap(value)), function, where);
+  plain& place = duty->value;
+  return kept<plain>(place, std::move(duty));
 }
 
 }  // namespace cotick

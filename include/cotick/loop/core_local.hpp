@@ -13,25 +13,33 @@ namespace detail {
 template <class T>
 inline constinit thread_local T* core_local_instance = nullptr;
 
-/// While it exists, the tasks that are spawned belong to a core-local, and outlast the main task.
-class making_core_local : immovable {
- public:
-  making_core_local() noexcept : outer_(std::exchange(scheduler::current().imposed_role, task_role::resident)) {}
-  ~making_core_local() { scheduler::current().imposed_role = outer_; }
+/// The id of the last loop of this thread that began to make a `T`. Each makes at most one.
+template <class T>
+inline constinit thread_local std::uint32_t core_local_maker = 0;
 
- private:
-  std::optional<task_role> outer_;
-};
+[[noreturn]] void refuse_core_local(const char* why, std::source_location instance = std::source_location::current());
 
-[[noreturn]] void throw_core_local_missing(std::source_location instance = std::source_location::current());
+template <class T, class... Arguments>
+std::unique_ptr<T> construct_core_local(Arguments&&... arguments) {
+  const acting_as scope(task_role::resident);
+  core_local_maker<T> = scheduler::current().id();
+  try {
+    return std::make_unique<T>(std::forward<Arguments>(arguments)...);
+  } catch (...) {
+    core_local_maker<T> = 0;
+    throw;
+  }
+}
 
 template <class T, class... Arguments>
 T& make_core_local(Arguments&&... arguments) {
+  if (core_local_maker<T> == scheduler::current().id()) {
+    refuse_core_local("was used from its own constructor, or after the shutdown had destroyed it");
+  }
   if constexpr (sizeof...(Arguments) == 0 && !std::is_default_constructible_v<T>) {
-    throw_core_local_missing();
+    refuse_core_local("that needs arguments was used before it was given them on this core");
   } else {
-    const making_core_local scope;
-    auto made = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+    auto made = construct_core_local<T>(std::forward<Arguments>(arguments)...);
     T& instance = *made;
     loop::current().add_core_local([owned = std::move(made)]() mutable {
       owned.reset();

@@ -150,10 +150,12 @@ class loop : public scheduler {
 
   task<> run_main(task<> main, std::source_location name);
   task<> stop_on(signal_set& signals);
-  void end_main(task_role last_cancelled);
+  void end_main();
   void finish_owed_work();
-  void cancel_and_finish(task_role last);
-  bool finish_together();
+  void begin_ending();
+  void cancel_and_finish(task_role last, owed_work::extent which);
+  bool finish_together(owed_work::extent which);
+  void wait_for_owed(owed_work::extent which);
   shutdown_news meet(shutdown_news own);
   void turn_while(const std::function<bool()>& unfinished);
   void destroy_newest_core_local();
@@ -196,21 +198,19 @@ class loop : public scheduler {
   bool main_ended_ = false;
   std::exception_ptr main_error_;
   std::int64_t ending_began_ = 0;
+  std::uint64_t failures_before_ending_ = 0;
   nanoseconds time_spent_finishing_{};
   member_job<loop, &loop::pass_deadline> deadline_{*this};  ///< That of the present stage of the shutdown.
   bool overdue_ = false;
   bool cut_short_ = false;  ///< By a second signal.
   crew* crew_ = nullptr;
   std::optional<shutdown_news> meeting_outcome_;
-  owed_work owed_;
+  owed_work owed_{*this};
   std::vector<callback> core_locals_;  ///< Each destroys one. Oldest first.
 
   nanoseconds cpu_at_start_{};
   library_group spawned_;
   timing_wheel wheel_;
 };
-
-/// Hands the task of a `finally` to this thread's loop.
-void start_finally(task<> last_task, std::source_location where) noexcept;
 
 }  // namespace cotick::detail

@@ -10,7 +10,7 @@
 
 namespace cotick {
 
-/// Thrown by `run` when a shutdown had to give up on `finally` tasks or offloaded calls. The text lists them.
+/// Thrown by `run` when `finally` tasks or offloaded calls failed in a shutdown, or were given up. The text lists them.
 class abandoned_work : public std::runtime_error {
  public:
   using runtime_error::runtime_error;
@@ -28,15 +28,21 @@ struct owed_call : list_node {
 /// What one loop must see finished before it ends.
 class owed_work {
  public:
-  owed_work() noexcept { tasks_.spare_from_shutdown(); }
+  /// The tasks of core-locals may go on starting `finally` tasks for as long as they live. So a shutdown first waits
+  /// for those of all other tasks, then cancels the core-locals' tasks, and only then waits for all.
+  enum class extent : std::uint8_t { first_wave, all };
+
+  explicit owed_work(scheduler& home) noexcept;
 
   /// Runs `body` as a task that no cancel reaches.
-  void start(task<> body, library_group::start when, std::source_location where = {});
+  void start(task<> body, std::source_location where = {});
   void add(owed_call& call) noexcept;
 
-  bool has_tasks() const noexcept { return !tasks_.empty(); }
-  /// Whether any task has been started since this was last asked.
-  bool take_activity() noexcept { return std::exchange(active_, false); }
+  bool has_tasks(extent which) const noexcept {
+    return !tasks_.empty() || (which == extent::all && !later_tasks_.empty());
+  }
+  /// Whether any such task is running, or has been started since this was last asked.
+  bool take_activity(extent which) noexcept;
 
   /// Calls are numbered, so that a wait can leave out later ones: a background task may never stop making them.
   std::uint64_t next_serial() const noexcept { return next_serial_; }
@@ -46,17 +52,19 @@ class owed_work {
 
   /// Gives up on all of it, and adds it to `abandoned`. Call it between steps.
   void abandon();
-  /// A list of what was given up, or nothing.
-  std::string abandoned() const;
+  /// A list of what was given up, and of `failures` that ended with an error. Empty if there is neither.
+  std::string losses(std::uint64_t failures) const;
 
   /// Whether any loop of this process has given up on a call, which may therefore never return.
   static bool any_call_abandoned() noexcept;
 
  private:
   library_group tasks_;
+  library_group later_tasks_;
   list<owed_call> calls_;
   std::uint64_t next_serial_ = 0;
-  bool active_ = false;
+  bool started_ = false;
+  bool started_later_ = false;
   std::map<std::string, std::size_t> abandoned_;
 };
 

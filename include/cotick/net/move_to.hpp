@@ -13,9 +13,9 @@ namespace detail {
 /// Takes `stream` off this loop, unless `core` is this one, and sends the message that holds it.
 task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier);
 
-class visit;
+class grace_claim;
 
-std::shared_ptr<visit> receive_stream(stream_state& stream);
+std::shared_ptr<grace_claim> receive_stream(stream_state& stream);
 
 template <class Handle, class Call>
 class arrival {
@@ -23,13 +23,13 @@ class arrival {
   arrival(stream_access::state_pointer stream, Call call) : stream_(std::move(stream)), call_(std::move(call)) {}
 
   auto operator()() {
-    visit_ = receive_stream(*stream_);
+    grace_ = receive_stream(*stream_);
     handle_.emplace(stream_access::make<Handle>(std::move(stream_)));
     return call_(std::move(*handle_));
   }
 
  private:
-  std::shared_ptr<visit> visit_;
+  std::shared_ptr<grace_claim> grace_;
   stream_access::state_pointer stream_;
   std::optional<Handle> handle_;  // For a coroutine that takes it by reference.
   Call call_;

@@ -87,8 +87,8 @@ class task_base;
 enum class task_role : std::uint8_t {
   ordinary,    ///< Ends with its core's main task.
   main,        ///< A main task, or a call that one has made to this core. What it spawns is ordinary.
+  resident,    ///< Spawned by the constructor of a `core_local`. Ends once the other tasks' `finally` tasks have.
   finishing,   ///< Runs or helps the function of a `finally`.
-  resident,    ///< Spawned by the constructor of a `core_local`. Ends once the `finally` tasks have.
   background,  ///< In a `background_group`. Ends with that group.
 };
 
@@ -127,7 +127,8 @@ class task_base : public list_node, public job {
 
   wait_reason waits_for = wait_reason::turn;
   task_role role = task_role::ordinary;
-  bool starts_regardless = false;  ///< Once awaited it takes its first step, even if its caller has been cancelled.
+  /// If it is about to go next, it does so before the last step's cancels are carried out. It must run no user code.
+  bool goes_first = false;
   task_call* call = nullptr;
   task_base* callee = nullptr;
   task_group* group = nullptr;  ///< That of its root.

@@ -12,7 +12,8 @@
 // Invariants:
 //   1. Steps do not nest: a coroutine is resumed only while none is running.
 //   2. The running task is never destroyed.
-//   3. Between steps no task is cancelled or orphaned, and `destroy_soon` holds nothing.
+//   3. Between steps no task is cancelled or orphaned, and `destroy_soon` holds nothing. (A step of the library's that
+//      is marked `goes_first` counts as part of the step before it.)
 //   4. Every root but an orphan is in exactly one group, and every group that has tasks is in one of two lists here.
 //
 // The scheduler does not know which task owns a group, and need not. It destroys cancelled tasks when all frames are
@@ -133,10 +134,14 @@ class scheduler : immovable {
   std::size_t task_count() const noexcept { return task_count_; }
   void for_each_task(const std::function<void(task_base&)>& visit) const;
 
-  /// The group of `cotick::spawn`.
+  /// The groups of `cotick::spawn`. What a `finally` spawns must finish, as it must itself.
+  task_group& group_for_spawn() const noexcept {
+    return role() == task_role::finishing ? *finishing_group : *root_group;
+  }
   task_group* root_group = nullptr;
+  task_group* finishing_group = nullptr;
 
-  /// While this is set, it is the role of whatever is spawned.
+  /// See `acting_as`.
   std::optional<task_role> imposed_role;
 
  protected:
@@ -149,6 +154,7 @@ class scheduler : immovable {
   slot ready_;
   const task_origin* last_origin_ = nullptr;
   std::exception_ptr first_unhandled_error_;  ///< The first that was reported with no error hook set.
+  std::uint64_t unhandled_finishing_errors_ = 0;
 
  private:
   friend task_group;
@@ -181,8 +187,10 @@ class scheduler : immovable {
   task_base* running_ = nullptr;
   task_base* next_ = nullptr;
   int fuel_ = 0;
-  bool unsettled_ = false;  ///< Whether `settle` has anything to do.
-  slot prompt_;             ///< New tasks that start before the ready queue.
+  bool unsettled_ = false;     ///< Whether `settle` has anything to do.
+  bool interrupting_ = false;  ///< This step has added to `urgent_`.
+  slot urgent_;                ///< New `finally` tasks, and behind them whatever was to go next.
+  slot prompt_;                ///< New tasks that start after those, and before the ready queue.
 
   list<task_group> busy_groups_;
   list<task_group> cancelled_groups_;
@@ -190,8 +198,8 @@ class scheduler : immovable {
   std::deque<callback> doomed_owners_;
   std::optional<task_role> doomed_roles_;
 
-  const task_group* ending_in_ = nullptr;  ///< The group of the task whose destructors are running as a step ends.
-  unsigned groups_dissolving_ = 0;         ///< How many destructors of groups are on the call stack.
+  const task_group* ending_in_ = nullptr;   ///< The group of the task whose destructors are running as a step ends.
+  const task_group* dissolving_ = nullptr;  ///< The outermost group whose destructor is on the call stack.
 
   std::size_t task_count_ = 0;
   std::uint64_t errors_reported_ = 0;
@@ -201,6 +209,16 @@ class scheduler : immovable {
   using origin_map = std::map<std::pair<place, place>, task_origin>;
   origin_map origins_;
   const origin_map::value_type* last_interned_ = nullptr;  ///< Tasks tend to be spawned in runs of one kind.
+};
+
+/// While it exists, what the running step spawns, sends or reports has `role`.
+class acting_as : immovable {
+ public:
+  explicit acting_as(task_role role) noexcept : outer_(std::exchange(scheduler::current().imposed_role, role)) {}
+  ~acting_as() { scheduler::current().imposed_role = outer_; }
+
+ private:
+  std::optional<task_role> outer_;
 };
 
 }  // namespace detail

@@ -160,7 +160,7 @@ namespace detail {
 /// For a task whose first step hands work over. A caller that cancels itself and then awaits it loses nothing.
 template <class T>
 task<T> starting_regardless(task<T> body) noexcept {
-  body.body_->starts_regardless = true;
+  body.body_->goes_first = true;
   return body;
 }
 

@@ -93,7 +93,7 @@ class task_group : detail::list_node {
   task<> join();
 
  protected:
-  enum class start : std::uint8_t { in_turn, before_other_work };
+  enum class start : std::uint8_t { in_turn, before_other_work, before_everything };
 
   void adopt(task<>&& body, detail::task_role role, start when, std::source_location where = {});
 
@@ -154,15 +154,16 @@ void destroy_soon(Owner&& owner) {
   if (detail::scheduler* const home = detail::scheduler::find()) home->destroy_after_step(std::move(holder));
 }
 
-/// Like `task_group::spawn`, in a group that lasts until the main task has returned.
+/// Like `task_group::spawn`, in a group that lasts until the main task has returned. From a `finally`, `run` waits for
+/// it.
 inline void spawn(task<> body, std::source_location where = std::source_location::current()) {
-  detail::scheduler::current().root_group->spawn(std::move(body), where);
+  detail::scheduler::current().group_for_spawn().spawn(std::move(body), where);
 }
 
 template <class Function, class... Arguments>
   requires detail::spawnable<Function, Arguments...>
 void spawn(Function function, Arguments... arguments) {
-  detail::scheduler::current().root_group->spawn(std::move(function), std::move(arguments)...);
+  detail::scheduler::current().group_for_spawn().spawn(std::move(function), std::move(arguments)...);
 }
 
 }  // namespace cotick
