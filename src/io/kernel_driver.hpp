@@ -44,6 +44,6 @@ Timespec to_timespec(std::chrono::nanoseconds time) noexcept {
 
 /// Both throw `std::system_error` when the kernel refuses.
 std::unique_ptr<driver> start_uring_driver(const uring_options& options);
-std::unique_ptr<driver> start_epoll_driver();
+std::unique_ptr<driver> start_epoll_driver(std::chrono::nanoseconds batch_wait);
 
 }  // namespace cotick::detail

@@ -45,14 +45,14 @@ void check(const uring_options& options) {
 std::unique_ptr<driver> start_driver(driver_kind kind, const uring_options& options) {
   check(options);
   if (kind == driver_kind::automatic) kind = kind_from_environment();
-  if (kind == driver_kind::epoll) return start_epoll_driver();
+  if (kind == driver_kind::epoll) return start_epoll_driver(options.batch_wait);
   try {
     return start_uring_driver(options);
   } catch (const std::system_error& refusal) {
     if (kind == driver_kind::io_uring) throw;
     static std::once_flag told;
     std::call_once(told, [&] { log(log_level::warning, fmt::format("{}; using epoll instead", refusal.what())); });
-    return start_epoll_driver();
+    return start_epoll_driver(options.batch_wait);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "io/uring/batch_forecast.hpp"
+#include "io/batch_forecast.hpp"
 #include "support.hpp"
 
 namespace {

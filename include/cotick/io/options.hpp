@@ -19,7 +19,7 @@ struct uring_options {
   unsigned receive_buffers = 128;
   unsigned receive_buffer_size = 16 * 1024;
   /// While many sockets are busy, the loop lets arrivals wait up to this long, so as to wake once for a batch of them.
-  /// It never delays a tick. Zero turns it off, and the most is 1 ms.
+  /// It never delays a tick. Zero turns it off, and the most is 1 ms. The epoll driver follows it too.
   std::chrono::nanoseconds batch_wait = std::chrono::microseconds{250};
 };
 

@@ -115,6 +115,7 @@ void epoll_port::receive_once() {
   // A short read has emptied the socket, which saves asking again. After a hang-up no further edge will come.
   const auto size = static_cast<std::size_t>(count);
   readable_ = size == buffer.size() || hung_up_;
+  context_.forecast.note_input(counted_);
   events_->on_received(std::string_view(buffer.data(), size));
 }
 

@@ -5,6 +5,8 @@
 #include <cotick/base/block_pool.hpp>
 #include <cotick/io/driver.hpp>
 
+#include "io/batch_forecast.hpp"
+
 namespace cotick::detail {
 
 class epoll_port;
@@ -14,6 +16,7 @@ struct epoll_context {
   int descriptor;
   std::span<char> receive_buffer;
   list<epoll_port> runnable;  ///< Ports that want something that their descriptor may be ready for.
+  batch_forecast forecast{};
 };
 
 /// Turns readiness into completions for one descriptor.
@@ -56,6 +59,7 @@ class epoll_port final : public io_port, public list_node, public pooled {
   std::string_view unsent_;
   int descriptor_;
   int early_error_ = 0;  // From a call that failed at once. Events may only be reported from `run`.
+  batch_forecast::mark counted_ = 0;
   input input_ = input::none;
   output output_ = output::none;
   bool registered_ = false;

@@ -6,7 +6,7 @@
 #include <cotick/io/driver.hpp>
 
 #include "base/socket_address.hpp"
-#include "io/uring/batch_forecast.hpp"
+#include "io/batch_forecast.hpp"
 #include "io/uring/ring.hpp"
 
 namespace cotick::detail {
