@@ -1,41 +1,21 @@
 #include <cotick/base/block_pool.hpp>
 
-#include <linux/mman.h>
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
+#include "base/run_depot.hpp"
 #include "base/sanitizer.hpp"
 
 namespace cotick::detail {
 namespace {
 
-constexpr std::size_t run_size = std::size_t{16} << 10;
-constexpr std::size_t slab_size = std::size_t{2} << 20;  // One huge page.
+/// A pool no larger than this is not worth trimming.
+constexpr std::size_t small_pool = std::size_t{8} << 20;
 
-/// A huge page is resident as a whole, which a small program would notice. This many become huge only once full.
-constexpr std::size_t gradual_slabs = 3;
-
-std::byte* map_slab(int advice) {
-  std::size_t space = 2 * slab_size;  // Room to align.
-  void* slab = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (slab == MAP_FAILED) throw std::bad_alloc();
-  std::byte* const mapped = static_cast<std::byte*>(slab);
-  std::byte* const aligned = static_cast<std::byte*>(std::align(slab_size, slab_size, slab, space));
-  if (aligned != mapped) munmap(mapped, static_cast<std::size_t>(aligned - mapped));
-  munmap(aligned + slab_size, space - slab_size);
-  madvise(aligned, slab_size, advice);
-  return aligned;
-}
-
-void make_huge(std::byte* slab) noexcept {
-  madvise(slab, slab_size, MADV_HUGEPAGE);
-  madvise(slab, slab_size, MADV_COLLAPSE);
-}
+/// Each is a cache miss, so this many take up to a millisecond.
+constexpr std::size_t blocks_swept_at_once = 10'000;
 
 std::align_val_t alignment_of(std::size_t size) noexcept {
   return std::align_val_t{std::clamp(size & -size, block_pool::granule, block_pool::largest_alignment)};
@@ -54,6 +34,7 @@ class block_pool::lease {
       local = spares().pools.back();
       spares().pools.pop_back();
     }
+    if (local.depot == nullptr) local.depot = new run_depot;
     local.largest_pooled = largest_block;
   }
   lease(const lease&) = delete;
@@ -83,23 +64,41 @@ bool block_pool::serves(std::size_t size) noexcept {
   return true;
 }
 
-void block_pool::refill(std::size_t size) {
-  if (local.slab_rest_size == 0) {
-    if (local.slabs != 0 && local.slabs <= gradual_slabs) make_huge(local.slab_rest - slab_size);
-    local.slab_rest = map_slab(local.slabs < gradual_slabs ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-    local.slab_rest_size = slab_size;
-    ++local.slabs;
+block_pool::free_block* block_pool::refill(std::size_t size_class) {
+  if (local.depot == nullptr) local.depot = new run_depot;  // The thread is ending, and has handed its own on.
+  if (free_block* const blocks = local.depot->take(size_class)) return blocks;
+  sweep(2 * blocks_swept_at_once);  // Free blocks of other sizes may add up to a run.
+  if (free_block* const blocks = local.depot->take(size_class)) return blocks;
+  local.depot->add_slab();
+  return local.depot->take(size_class);
+}
+
+/// Allocating and freeing keep no counts, so which runs are empty is found out only here.
+void block_pool::sweep(std::size_t most_blocks) noexcept {
+  // The largest first: they free the most for each cache miss.
+  for (std::size_t size_class = size_classes; size_class-- > 0;) {
+    for (free_block*& first = local.free_lists[size_class]; first != nullptr && most_blocks > 0; --most_blocks) {
+      local.depot->give_back(std::exchange(first, first->next), size_class);
+    }
   }
-  const std::size_t block_size = (size_class(size) + 1) * granule;
-  for (std::size_t index = run_size / block_size; index-- > 0;) push(local.slab_rest + index * block_size, size);
-  local.slab_rest += run_size;
-  local.slab_rest_size -= run_size;
+}
+
+bool block_pool::needs_trimming() noexcept {
+  if (local.depot == nullptr || local.depot->resident_bytes() <= small_pool) return false;
+  return local.depot->has_runs_to_cool() ||
+         std::ranges::any_of(local.free_lists, [](const free_block* first) { return first != nullptr; });
+}
+
+void block_pool::trim(std::chrono::nanoseconds time) noexcept {
+  if (!needs_trimming()) return;
+  local.depot->cool(time);
+  sweep(blocks_swept_at_once);
 }
 
 void* block_pool::allocate_slowly(std::size_t size) {
   if (!serves(size)) return ::operator new(size, alignment_of(size));
   free_block*& first = local.free_lists[size_class(size)];
-  if (first == nullptr) refill(size);
+  if (first == nullptr) first = refill(size_class(size));
   return std::exchange(first, first->next);
 }
 

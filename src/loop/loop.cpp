@@ -30,7 +30,6 @@ loop_options checked(const loop_options& options) {
 loop::loop(const loop_options& options, std::unique_ptr<driver> custom)
     : options_(checked(options)),
       driver_(custom ? std::move(custom) : start_driver(options.driver, options.uring)),
-      origin_(driver_->clock()),
       reorders_(driver_->is_simulated()) {
   root_group = &spawned_;
   if (options_.stop_on_signals) stop_signals_.emplace(SIGINT, SIGTERM);
@@ -61,8 +60,8 @@ int loop::take_doorbell() noexcept {
 
 void loop::run(task<> main, std::source_location name, std::optional<nanoseconds> origin, crew* others) {
   cpu_at_start_ = driver_->cpu_time();
-  origin_ = origin.value_or(driver_->clock());
-  coarse_time_ = driver_->coarse_clock();
+  clock_.start(origin.value_or(driver_->clock()));
+  slow_steps_.restart();
   crew_ = others;
 
   // A test must not pass because the task that would have failed it threw.
@@ -119,6 +118,7 @@ loop_statistics loop::statistics() const {
   snapshot.busy = driver_->cpu_time() - cpu_at_start_;
   snapshot.tasks = task_count();
   snapshot.task_errors = errors_reported();
+  snapshot.slow_tasks = slow_steps_.slow_steps();
   snapshot.timers = wheel_.size();
   snapshot.tick_timeouts = driver_->timeouts_submitted();
   snapshot.log_lines_dropped = log_context::of_this_thread().dropped;

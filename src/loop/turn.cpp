@@ -1,16 +1,13 @@
 // One turn of the loop. Starting it is in loop.cpp, and ending it in shutdown.cpp.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include <cotick/loop/loop.hpp>
-#include <cotick/task/dump.hpp>
 
 namespace cotick::detail {
 namespace {
 
-/// A phase of the turn ends after this many steps, or when the coarse clock moves, whichever is first.
+/// The budgets of the phases. See `phase_budget`.
 constexpr std::size_t most_follow_up_steps = 1024;
 constexpr std::size_t most_expiries = 16384;
 
@@ -24,8 +21,6 @@ constexpr int most_polls = 2048;
 /// For this many wakes, one more system call costs less than a reading of the clock for each.
 constexpr std::size_t quiet_run = 256;
 
-constexpr std::chrono::seconds warning_interval{5};
-
 }  // namespace
 
 void loop::turn() {
@@ -38,6 +33,14 @@ void loop::turn() {
   run_ready();
   run_expired();
   run_ready();
+  if (!last_in_tick_.empty()) run_timeouts();
+  if (trimmed_on_ != horizon_) trim_memory();
+}
+
+/// A little each tick.
+void loop::trim_memory() {
+  trimmed_on_ = horizon_;
+  if (!driver_->is_simulated()) block_pool::trim(clock_.coarse_time());
 }
 
 void loop::flush_outboxes() {
@@ -56,17 +59,15 @@ void loop::poll() {
   const bool input_left = take_input(plan);
   if (work_source_ != nullptr) work_source_->collect();
 
-  const nanoseconds time = driver_->clock();
-  now_ = std::max(now_, tick_at(time));
-  coarse_time_ = driver_->coarse_clock();
-  step_began_.reset();
+  const nanoseconds time = clock_.synchronize();
+  slow_steps_.restart();
 
   // After a stall the poll may predate input that arrived in it. That input goes first, so poll once more.
-  const std::int64_t expected = plan.wake_at ? tick_at(*plan.wake_at) : now_;
-  const std::int64_t horizon = now_ > expected ? before : now_;
+  const std::int64_t expected = plan.wake_at ? clock_.tick_at(*plan.wake_at) : last_tick();
+  const std::int64_t horizon = last_tick() > expected ? before : last_tick();
   if (plan.wake_at && horizon > horizon_) {
     counters.ticks += static_cast<std::uint64_t>(horizon - horizon_);
-    counters.tick_lateness.record(time - start_of(before > horizon_ ? horizon_ + 1 : horizon));
+    counters.tick_lateness.record(time - clock_.start_of(before > horizon_ ? horizon_ + 1 : horizon));
   }
   stay_awake_ = input_left;
   horizon_ = horizon;
@@ -80,7 +81,7 @@ bool loop::take_input(const wait_plan& plan) {
   bool more = driver_->poll(plan);
   for (int round = 0; more && round < most_polls; ++round) {
     if (counters.bytes_received >= enough) {
-      drained_ = may_drain && tick_at(driver_->clock()) > horizon_ + 1;
+      drained_ = may_drain && clock_.tick_at(driver_->clock()) > horizon_ + 1;
       if (!drained_) break;
     }
     more = driver_->poll({});
@@ -89,17 +90,19 @@ bool loop::take_input(const wait_plan& plan) {
 }
 
 bool loop::has_work() const noexcept {
-  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || (now_ > horizon_ && !wheel_.empty());
+  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !last_in_tick_.empty() ||
+         (last_tick() > horizon_ && !wheel_.empty());
 }
 
 wait_plan loop::plan_wait() {
   wait_plan plan{.may_block = !has_work() && (work_source_ == nullptr || work_source_->prepare_to_block()),
                  .wake_at = {}};
-  if (wheel_.empty()) return plan;
+  if (wheel_.empty() && (driver_->is_simulated() || !block_pool::needs_trimming())) return plan;
   if (!driver_->is_simulated()) {
-    plan.wake_at = start_of(now_ + 1);
-  } else if (const std::int64_t next = std::max(wheel_.next_event(), now_ + 1); next < tick_at(nanoseconds::max())) {
-    plan.wake_at = start_of(next);
+    plan.wake_at = clock_.start_of(last_tick() + 1);
+  } else if (const std::int64_t next = std::max(wheel_.next_event(), last_tick() + 1);
+             next < clock_.tick_at(nanoseconds::max())) {
+    plan.wake_at = clock_.start_of(next);
   }
   return plan;
 }
@@ -113,38 +116,63 @@ void loop::nap_through_input() {
     nap_ended_.reset();
     input_lead_ = std::min(std::max(batch_time * 5 / 4, input_lead_ * 7 / 8), options_.tick / 2);
   }
-  if (std::exchange(napped_in_tick_, now_) == now_) return driver_->nap_until(start_of(now_ + 1));
-  driver_->nap_until(start_of(now_ + 1) - input_lead_);
+  if (std::exchange(napped_in_tick_, last_tick()) == last_tick())
+    return driver_->nap_until(clock_.start_of(last_tick() + 1));
+  driver_->nap_until(clock_.start_of(last_tick() + 1) - input_lead_);
   nap_ended_ = driver_->clock();
 }
 
 /// Runs all that is ready, then as much as the budget allows of what that made ready.
 void loop::run_ready() {
-  slice_over_ = false;
-  std::size_t follow_ups = 0;
+  phase_budget follow_ups(clock_, 0, most_follow_up_steps);
   for (int generation = 0; !ready_.empty(); ++generation) {
-    if (generation > 1 && (slice_over_ || follow_ups >= most_follow_up_steps)) return;
-    if (generation > 0) follow_ups += ready_.size();
+    if (generation > 1 && follow_ups.is_used_up()) return;
+    if (generation > 0) follow_ups.spend(ready_.size());
     if (reorders_) driver_->reorder(ready_);
     for (std::size_t left = ready_.size(); left > 0 && !ready_.empty(); --left) step(static_cast<job&>(ready_.pop()));
   }
 }
 
-void loop::run_expired() {
-  slice_over_ = false;
-  expiry_cut_short_ = false;
-  std::size_t fired = 0;
-  while (wheel_node* const due = wheel_.pop_due(horizon_)) {
-    if (fired % quiet_run == 0 && !driver_->is_quiet() && wheel_.due_count() >= quiet_run) [[unlikely]]
-      driver_->try_to_be_quiet(start_of(now_ + 1));
-    ++counters.wakes;
-    step(static_cast<job&>(*due));
-    ++fired;
-    if (fired == most_expiries || (slice_over_ && fired >= least_expiries)) [[unlikely]] {
-      stay_awake_ = expiry_cut_short_ = true;  // Sockets get a turn, then the rest follows.
-      return;
+/// Runs the jobs that `take` gives until it has none, and returns true; or until the budget ends, and returns false.
+/// `rest` gives the slot of those that follow.
+template <class Take, class Rest>
+bool loop::run_batches(Take take, Rest rest) {
+  for (phase_budget budget(clock_, least_expiries, most_expiries); !budget.is_used_up();
+       budget.spend(lookahead::batch)) {
+    unsigned cold_lines = 0;
+    for (std::size_t left = lookahead::batch; left > 0; --left) {
+      job* const next = take();
+      if (next == nullptr) return true;
+      cold_lines |= next->cold_lines;
+      if (lookahead_.is_active()) lookahead_.advance(rest());
+      step(*next);
     }
+    lookahead_.adapt(returns_, cold_lines != 0);
   }
+  return false;
+}
+
+void loop::run_expired() {
+  std::size_t fired = 0;
+  const auto take = [&]() -> job* {
+    auto* const due = static_cast<job*>(wheel_.pop_due(horizon_));
+    if (due == nullptr) return nullptr;
+    if (fired++ % quiet_run == 0 && !is_quiet() && wheel_.due_count() >= quiet_run) [[unlikely]]
+      driver_->try_to_be_quiet(clock_.start_of(last_tick() + 1));
+    ++counters.wakes;
+    return due;
+  };
+  const bool finished = run_batches(take, [this]() -> const slot& { return wheel_.due_nodes(); });
+  if (!finished) stay_awake_ = true;  // Sockets get a turn, then the rest follows.
+}
+
+void loop::run_timeouts() {
+  const auto take = [this]() -> job* {
+    const bool is_due = !last_in_tick_.empty() && last_in_tick_.peek(0)->deadline() <= fired_through();
+    return is_due ? &static_cast<job&>(last_in_tick_.pop()) : nullptr;
+  };
+  run_batches(take, [this]() -> const slot& { return last_in_tick_; });
+  run_ready();
 }
 
 inline void loop::step(job& next) {
@@ -155,37 +183,13 @@ inline void loop::step(job& next) {
     static_cast<callback_job&>(next).run();
     end_callback();
   }
-  if (driver_->is_quiet()) [[likely]]
+  if (is_quiet()) [[likely]]
     return;
   // One look at the clock a step serves `now`, the budgets and the warning. Going to sleep has already taken it.
   if (!std::exchange(clock_just_read_, false)) now();
-  if (step_began_) [[unlikely]] {
-    judge_step(*step_began_);
-    step_began_.reset();
-  }
+  slow_steps_.judge(last_origin_);
 }
 
-void loop::sleep_ticks_slowly(task_base& sleeper, std::int64_t count) {
-  sleep_until(sleeper, ticks_after(now(), count));
-}
-
-void loop::note_coarse_clock(nanoseconds reading) noexcept {
-  if (!step_began_) step_began_ = coarse_time_;
-  coarse_time_ = reading;
-  now_ = std::max(now_, tick_at(reading));
-  slice_over_ = true;
-}
-
-void loop::judge_step(nanoseconds began) {
-  // While the driver is quiet the clock is not read, so the step may have begun as late as the next tick.
-  const nanoseconds held = coarse_time_ - start_of(tick_at(began) + 1);
-  if (options_.slow_task_threshold == nanoseconds{0} || held < options_.slow_task_threshold) return;
-  ++counters.slow_tasks;
-  if (last_warning_ && coarse_time_ - *last_warning_ < warning_interval) return;
-  last_warning_ = coarse_time_;
-  log(log_level::warning,
-      fmt::format("{} held the loop for at least {} ms; move blocking work to offload, or split it with yield",
-                  describe(last_origin_), std::chrono::duration_cast<std::chrono::milliseconds>(held).count()));
-}
+void loop::sleep_ticks_slowly(job& sleeper, std::int64_t count) { sleep_until(sleeper, ticks_after(now(), count)); }
 
 }  // namespace cotick::detail

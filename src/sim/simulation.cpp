@@ -41,14 +41,10 @@ class simulated_driver final : public driver {
 
   void reorder(slot& ready) override {
     if (!network_.faults().shuffle) return;
-    // Callbacks keep their places, because a timeout relies on going after the task whose data tied with it.
     std::vector<job*> jobs;
-    std::vector<std::size_t> task_places;
     while (!ready.empty()) {
       jobs.push_back(&static_cast<job&>(ready.pop()));
-      if (!jobs.back()->is_task) continue;
-      task_places.push_back(jobs.size() - 1);
-      std::swap(jobs.back(), jobs[task_places[network_.below(task_places.size())]]);
+      std::swap(jobs.back(), jobs[network_.below(jobs.size())]);
     }
     for (job* each : jobs) ready.push(*each);
   }

@@ -25,7 +25,7 @@ void set_error_hook(error_hook hook) { detail::scheduler::current().set_error_ho
 
 namespace detail {
 
-constinit thread_local const std::byte* task_base::newest_frame = nullptr;
+constinit thread_local task_base::frame_note task_base::newest_frame{};
 
 void task_base::report_miscompiled_frame() noexcept {
   misuse(
@@ -35,15 +35,6 @@ void task_base::report_miscompiled_frame() noexcept {
 
 void scheduler::report_foreign_object() noexcept {
   misuse("an object that belongs to another thread's loop was used; use call_on or post");
-}
-
-const task_origin& scheduler::intern(std::source_location coroutine, std::source_location spawned_at) {
-  const auto place_of = [](std::source_location where) { return place{where.function_name(), where.line()}; };
-  const origin_map::key_type key{place_of(coroutine), place_of(spawned_at)};
-  if (last_interned_ == nullptr || last_interned_->first != key) {
-    last_interned_ = &*origins_.try_emplace(key, coroutine, spawned_at).first;
-  }
-  return last_interned_->second;
 }
 
 void rename_running_task(std::source_location coroutine) {

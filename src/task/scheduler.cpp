@@ -25,9 +25,10 @@ scheduler::~scheduler() {
 void scheduler::finish(task_base& task) noexcept {
   check_running(task);
   // Its parameters are still to be destroyed. What their destructors do counts as the work of its caller.
-  running_ = task.caller();
+  running_ = task.caller;
   if (running_ == nullptr) return destroy_between_steps(task);
-  running_->callee = nullptr;
+  ++returns_;
+  running_->awaiting = nullptr;
   next_ = running_;
   destroy_frame(task);
 }
@@ -62,7 +63,7 @@ void scheduler::settle() noexcept {
 
 /// One at a time, because a destructor may cancel more tasks, or destroy any group. Returns false when none is left.
 /// Tasks go before the owners of `destroy_soon`, which they may still be using.
-bool scheduler::destroy_next_doomed() noexcept {
+inline bool scheduler::destroy_next_doomed() noexcept {
   if (orphan_ != nullptr) {
     destroy_between_steps(*orphan_);
   } else if (task_group* const group = cancelled_groups_.front()) {
@@ -91,8 +92,8 @@ void scheduler::dissolve(task_group& group) noexcept {
           "owner to destroy_soon instead");
     }
     ending_in_ = nullptr;
-    for (task_base* each = running_; each != nullptr; each = each->caller()) {
-      if (each->caller() == nullptr) group.remove(*(orphan_ = each));
+    for (task_base* each = running_; each != nullptr; each = each->caller) {
+      if (each->caller == nullptr) group.remove(*(orphan_ = each));
       each->group = nullptr;
     }
     end_step_early();
@@ -104,29 +105,29 @@ void scheduler::dissolve(task_group& group) noexcept {
   dissolving_ = outer;
 }
 
-void scheduler::destroy_between_steps(task_base& root) noexcept {
+inline void scheduler::destroy_between_steps(task_base& root) noexcept {
   if (&root == orphan_) orphan_ = nullptr;
   ending_in_ = root.group;
   destroy(root);
   ending_in_ = nullptr;
 }
 
-void scheduler::destroy(task_base& root) noexcept {
+inline void scheduler::destroy(task_base& root) noexcept {
   if (root.group != nullptr) root.group->remove(root);
   --task_count_;
   destroy_callees(root);
   destroy_frame(root);
 }
 
-void scheduler::destroy_callees(task_base& task) noexcept {
+inline void scheduler::destroy_callees(task_base& task) noexcept {
   for (task_base* last = &task.innermost(); last != &task;) {
-    task_base* const caller = last->caller();
-    caller->callee = nullptr;
+    task_base* const caller = last->caller;
+    caller->awaiting = nullptr;
     destroy_frame(*std::exchange(last, caller));
   }
 }
 
-void scheduler::destroy_frame(task_base& task) noexcept {
+inline void scheduler::destroy_frame(task_base& task) noexcept {
   invariant(&task != running_, "the running task was destroyed");
   if (next_ == &task) next_ = nullptr;
   task.handle().destroy();

@@ -59,14 +59,6 @@ void task_group::adopt(task<>&& body, task_role role, start when, std::source_lo
   home_->unsettled_ = true;
 }
 
-void task_group::remove(task_base& member) noexcept {
-  detail::invariant(member.group == this && member.linked(), "a task left a group that it was not in");
-  member.unlink();
-  if (--size_ != 0) return;
-  unlink();
-  joiners_.wake_all();
-}
-
 void task_group::cancel_soon() noexcept {
   if (empty()) return;
   doom_all();

@@ -2,7 +2,7 @@
 
 namespace cotick {
 
-void wait_queue::enter(ticket& entering, detail::task_base& task) {
+void wait_queue::enter(ticket& entering, detail::job& task) {
   if (line_.empty()) home_id_ = detail::scheduler::current().id();
   detail::scheduler::current_with_id(home_id_);
   entering.task_ = &task;

@@ -32,11 +32,13 @@ cadence cadence::starting_now(const game_clock* clock, delay period) {
 }
 
 std::int64_t cadence::tick_of(std::int64_t beat) const noexcept {
-  const wide_integer tick = start_ + (wide_integer{beat} * numerator_ + denominator_ - 1) / denominator_;
+  const wide_integer scaled = wide_integer{beat} * numerator_;
+  const wide_integer tick = start_ + (denominator_ == 1 ? scaled : (scaled + denominator_ - 1) / denominator_);
   return static_cast<std::int64_t>(std::min<wide_integer>(tick, loop::never));
 }
 
 std::int64_t cadence::last_beat_by(std::int64_t tick) const noexcept {
+  if (denominator_ == 1) return (tick - start_) / numerator_;  // A wide division takes several times as long.
   return static_cast<std::int64_t>(wide_integer{tick - start_} * denominator_ / numerator_);
 }
 
@@ -51,12 +53,17 @@ ticker::ticker(game_clock* clock, delay period, ticker_options options)
       cadence_(detail::cadence::starting_now(clock, period)),
       catch_up_(std::max<std::int64_t>(options.catch_up, 0)) {}
 
-task<ticker::frame> ticker::next() {
-  const std::int64_t wanted = last_frame_ + 1;
-  co_await detail::clock_sleep(clock_, ticks{cadence_.tick_of(wanted)}, 0);
-  const std::int64_t latest = cadence_.last_beat_by(detail::now_on(clock_));
-  last_frame_ = std::max(wanted, latest - catch_up_);
-  co_return frame{.number = last_frame_, .step = cadence_.period(), .missed = last_frame_ - wanted};
+void ticker::frame_wait::await_suspend(detail::waiter sleeper) {
+  sleep_until(sleeper, ticker_->cadence_.tick_of(ticker_->last_frame_ + 1));
+}
+
+ticker::frame ticker::frame_wait::await_resume() const {
+  clock_sleep::await_resume();
+  ticker& owner = *ticker_;
+  const std::int64_t wanted = owner.last_frame_ + 1;
+  const std::int64_t latest = owner.cadence_.last_beat_by(detail::now_on(owner.clock_));
+  owner.last_frame_ = std::max(wanted, latest - owner.catch_up_);
+  return {.number = owner.last_frame_, .step = owner.cadence_.period(), .missed = owner.last_frame_ - wanted};
 }
 
 }  // namespace cotick

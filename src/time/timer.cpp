@@ -28,7 +28,10 @@ void timer::set(std::int64_t tick, callback function, std::unique_ptr<rhythm> re
   if (!function) detail::misuse("a timer was started with an empty callback");
   restarts_in_place = repeat == nullptr && clock() == nullptr;
   rhythm_ = std::move(repeat);
-  arm(tick);
+  disarm();
+  arm(detail::loop::current(), tick);
+  target = function.address();
+  cold_lines = 1;
   function_ = std::move(function);
 }
 
@@ -36,7 +39,8 @@ void timer::restart_slowly(delay length) {
   if (!was_ever_armed()) detail::misuse("a timer was restarted before it was ever started; call start first");
   const std::int64_t tick = std::max(detail::deadline_on(clock(), length), detail::now_on(clock()));
   if (rhythm_) rhythm_->beats = detail::cadence(tick, rhythm_->period);
-  arm(tick);
+  disarm();
+  arm(detail::loop::current(), tick);
 }
 
 ticks timer::remaining() const noexcept {
@@ -47,9 +51,10 @@ ticks timer::remaining() const noexcept {
 
 void timer::ring(callback_job& job) {
   auto& self = static_cast<timer&>(job);
+  if (self.clock() != nullptr && !self.may_ring()) return;
   if (self.rhythm_) {
     const detail::cadence& beats = self.rhythm_->beats;
-    self.arm(beats.tick_of(beats.last_beat_by(detail::now_on(self.clock())) + 1));
+    self.arm(detail::loop::current(), beats.tick_of(beats.last_beat_by(detail::now_on(self.clock())) + 1));
   }
 
   // Held here, the function survives its timer being destroyed or given another.

@@ -89,6 +89,8 @@ TEST_CASE("ticks stay on the clock's grid") {
 }
 
 TEST_CASE("100,000 sleepers cost one timeout a tick, and none are submitted without timers") {
+  // The loop also ticks while it gives back the memory that earlier tests have used.
+  for (auto time = 0s; detail::block_pool::needs_trimming(); time += 1s) detail::block_pool::trim(time);
   on_real_drivers(
       []() -> task<> {
         for (int round = 0; round < 100; ++round) co_await yield();

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <new>
 
 namespace cotick::detail {
 
+class run_depot;
+
 /// Each thread's allocator for coroutine frames, wheel chunks and other small blocks.
 ///
-/// Blocks have no header and come from slabs that are never unmapped, so any thread may free one. A block whose size
+/// Blocks have no header and any thread may free one. A block whose size
 /// is a power of two, up to `largest_alignment`, is aligned to that size. Under AddressSanitizer every request goes to
 /// `operator new`.
 class block_pool {
@@ -17,9 +20,14 @@ class block_pool {
   static constexpr std::size_t granule = 32;
   static constexpr std::size_t largest_block = 4096;
   static constexpr std::size_t largest_alignment = 1024;
+  static constexpr std::size_t size_classes = largest_block / granule;
+
+  struct free_block {
+    free_block* next;
+  };
 
   static void* allocate(std::size_t size) {
-    if (size > local.largest_pooled) return allocate_slowly(size);
+    if (size > largest_block || size > local.largest_pooled) return allocate_slowly(size);
     free_block*& first = local.free_lists[size_class(size)];
     free_block* block = first;
     if (block == nullptr) return allocate_slowly(size);
@@ -28,21 +36,19 @@ class block_pool {
   }
 
   static void release(void* block, std::size_t size) noexcept {
-    if (size > local.largest_pooled) return release_slowly(block, size);
+    if (size > largest_block || size > local.largest_pooled) return release_slowly(block, size);
     push(block, size);
   }
 
- private:
-  struct free_block {
-    free_block* next;
-  };
+  /// Does a bounded share of returning free memory to the system. Call it each tick while `needs_trimming`.
+  static void trim(std::chrono::nanoseconds time) noexcept;
+  static bool needs_trimming() noexcept;
 
+ private:
   struct state {
     std::size_t largest_pooled;  // Zero until the thread's first block, and for good under AddressSanitizer.
-    std::array<free_block*, largest_block / granule> free_lists;
-    std::byte* slab_rest;
-    std::size_t slab_rest_size;
-    std::size_t slabs;
+    std::array<free_block*, size_classes> free_lists;
+    run_depot* depot;
   };
 
   class lease;
@@ -55,7 +61,8 @@ class block_pool {
   }
 
   static bool serves(std::size_t size) noexcept;
-  static void refill(std::size_t size);
+  static free_block* refill(std::size_t size_class);
+  static void sweep(std::size_t most_blocks) noexcept;
   static void* allocate_slowly(std::size_t size);
   static void release_slowly(void* block, std::size_t size) noexcept;
 

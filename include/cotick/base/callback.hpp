@@ -22,6 +22,9 @@ class callback {
   explicit operator bool() const noexcept { return target_ != nullptr; }
   void operator()() const { target_->call(); }
 
+  /// Where the function is kept, for prefetching.
+  void* address() const noexcept { return target_.get(); }
+
  private:
   struct target : detail::pooled {
     virtual ~target() = default;

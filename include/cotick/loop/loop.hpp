@@ -10,10 +10,12 @@
 #include <cotick/base/log.hpp>
 #include <cotick/io/driver.hpp>
 #include <cotick/loop/hooks.hpp>
+#include <cotick/loop/lookahead.hpp>
 #include <cotick/loop/options.hpp>
 #include <cotick/loop/owed_work.hpp>
 #include <cotick/loop/signals.hpp>
 #include <cotick/loop/statistics.hpp>
+#include <cotick/loop/tick_clock.hpp>
 #include <cotick/task/task_group.hpp>
 #include <cotick/wheel/timing_wheel.hpp>
 
@@ -42,26 +44,21 @@ class loop : public scheduler {
   /// `origin`, or else now.
   void run(task<> main, std::source_location name, std::optional<nanoseconds> origin = {}, crew* others = nullptr);
 
-  std::int64_t now() noexcept {
-    if (driver_->is_quiet()) return now_;
-    const nanoseconds reading = driver_->coarse_clock();
-    if (reading != coarse_time_) [[unlikely]]
-      note_coarse_clock(reading);
-    return now_;
-  }
-
-  /// The last tick whose timers may fire: input that arrived before it has been polled.
-  std::int64_t horizon() const noexcept { return horizon_; }
-
-  /// Whether some timers of `tick` are still to fire, because there were too many for one turn.
-  bool is_firing(std::int64_t tick) const noexcept { return expiry_cut_short_ && wheel_.time() <= tick; }
+  std::int64_t now() noexcept { return clock_.now(); }
+  std::int64_t last_tick() const noexcept { return clock_.last_tick(); }
+  bool is_quiet() const noexcept { return clock_.is_quiet(); }
 
   /// The precise time since tick 0 began.
-  nanoseconds elapsed() const noexcept { return driver_->clock() - origin_; }
+  nanoseconds elapsed() const noexcept { return clock_.elapsed(); }
+
+  /// The tick whose timers are firing or fired last, and the last of which none is left. Between two phases of a turn
+  /// they differ only if a tick had too many timers for one.
+  std::int64_t wheel_time() const noexcept { return wheel_.time(); }
+  std::int64_t fired_through() const noexcept { return wheel_.time() - (wheel_.due_count() != 0 ? 1 : 0); }
 
   /// Runs `later` on the tick `deadline`, or on the next turn if that tick has come. Call `now` first.
   void schedule(job& later, std::int64_t deadline) {
-    if (deadline > now_) [[likely]]
+    if (deadline > last_tick()) [[likely]]
       return wheel_.add_node(later, deadline);
     later.cancel();
     next_turn_.push(later, deadline);
@@ -69,23 +66,27 @@ class loop : public scheduler {
 
   /// Like `schedule`, but cheaper for a job that is pushed back.
   void reschedule(job& later, std::int64_t deadline) {
-    if (deadline > now_ && later.deadline() > now_) [[likely]]
+    if (deadline > last_tick() && later.deadline() > last_tick()) [[likely]]
       return wheel_.restart(later, deadline);
     schedule(later, deadline);
   }
 
-  /// Parks the running task until `deadline`. Call `now` first.
-  void sleep_until(task_base& sleeper, std::int64_t deadline) {
+  /// The rule for a tie. `due` runs once the other timers of its tick have fired, and the tasks that they woke have
+  /// run.
+  void run_last_in_tick(job& due) { last_in_tick_.push(due, wheel_.time()); }
+
+  /// Parks a task until `deadline`. Call `now` first.
+  void sleep_until(job& sleeper, std::int64_t deadline) {
     sleeper.waits_for = wait_reason::sleep;
-    clock_just_read_ = !driver_->is_quiet();
+    clock_just_read_ = !is_quiet();
     schedule(sleeper, deadline);
   }
 
-  /// Parks the running task for `count` ticks. With its only call last, the coroutine has no registers to save.
-  void sleep_ticks(task_base& sleeper, std::int64_t count) {
+  /// Parks a task for `count` ticks. With its only call last, the coroutine has no registers to save.
+  void sleep_ticks(job& sleeper, std::int64_t count) {
     sleeper.waits_for = wait_reason::sleep;
     std::int64_t deadline = 0;
-    const bool usual = count > 0 && driver_->is_quiet() && !__builtin_add_overflow(now_, count, &deadline);
+    const bool usual = count > 0 && is_quiet() && !__builtin_add_overflow(last_tick(), count, &deadline);
     if (!usual || !wheel_.try_add_node(sleeper, deadline)) [[unlikely]]
       sleep_ticks_slowly(sleeper, count);
   }
@@ -132,6 +133,7 @@ class loop : public scheduler {
 
  private:
   void turn();
+  void trim_memory();
   void flush_outboxes();
   void poll();
   bool take_input(const wait_plan& plan);
@@ -140,13 +142,11 @@ class loop : public scheduler {
   void nap_through_input();
   void run_ready();
   void run_expired();
+  void run_timeouts();
+  template <class Take, class Rest>
+  bool run_batches(Take take, Rest rest);
   void step(job& next);
-  void sleep_ticks_slowly(task_base& sleeper, std::int64_t count);
-
-  void note_coarse_clock(nanoseconds reading) noexcept;
-  void judge_step(nanoseconds began);
-  nanoseconds start_of(std::int64_t tick) const noexcept { return origin_ + tick * options_.tick; }
-  std::int64_t tick_at(nanoseconds time) const noexcept { return (time - origin_) / options_.tick; }
+  void sleep_ticks_slowly(job& sleeper, std::int64_t count);
 
   task<> run_main(task<> main, std::source_location name);
   task<> stop_on(signal_set& signals);
@@ -167,22 +167,20 @@ class loop : public scheduler {
   const loop_options options_;
   std::unique_ptr<driver> driver_;
 
-  nanoseconds origin_{};
-  nanoseconds coarse_time_{};
-  std::int64_t now_ = 0;
-  std::int64_t horizon_ = 0;
-  bool expiry_cut_short_ = false;
-  bool drained_ = false;  ///< The last poll went past a batch of input, to catch up after a stall.
+  tick_clock clock_{*driver_, options_.tick};
+  slow_step_watch slow_steps_{clock_, options_.slow_task_threshold};
+  lookahead lookahead_;
+  std::int64_t horizon_ = 0;  ///< The last tick whose timers may fire: input that arrived before it has been polled.
+  bool drained_ = false;      ///< The last poll went past a batch of input, to catch up after a stall.
+  std::int64_t trimmed_on_ = 0;
   bool reorders_;
   bool clock_just_read_ = false;
-  bool slice_over_ = false;                ///< `now` has seen the clock move in this phase of the turn.
-  std::optional<nanoseconds> step_began_;  ///< Set if it moved during the running step.
-  std::optional<nanoseconds> last_warning_;
   nanoseconds input_lead_{};
   std::optional<nanoseconds> nap_ended_;
   std::int64_t napped_in_tick_ = -1;
 
   slot next_turn_;
+  slot last_in_tick_;
   slot flushes_;
   bool stay_awake_ = false;
   work_source* work_source_ = nullptr;

@@ -9,14 +9,11 @@
 #include <variant>
 #include <vector>
 
+#include <cotick/task/race_wait.hpp>
 #include <cotick/task/task_group.hpp>
 
 namespace cotick {
 namespace detail {
-
-/// What a wait contributes to a tuple or a variant: `std::monostate` if it gives nothing.
-template <class Wait>
-using outcome_t = std::conditional_t<std::is_void_v<awaited_t<Wait>>, std::monostate, awaited_t<Wait>>;
 
 /// Runs waits side by side until enough have finished, or one has thrown.
 ///
@@ -111,7 +108,11 @@ task<std::tuple<outcome_t<Waits>...>> all(std::index_sequence<Index...> /*indice
 template <awaitable... Waits>
   requires(sizeof...(Waits) > 0)
 auto race(Waits... waits) {
-  return detail::race(std::index_sequence_for<Waits...>{}, std::move(waits)...);
+  if constexpr ((detail::parks_any_job<Waits> && ...)) {
+    return detail::race_wait<Waits...>(std::move(waits)...);
+  } else {
+    return detail::race(std::index_sequence_for<Waits...>{}, std::move(waits)...);
+  }
 }
 
 /// Waits for all of several tasks or waits, and gives a `std::tuple` of their values.

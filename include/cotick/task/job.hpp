@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
@@ -48,6 +49,11 @@ namespace detail {
 class job : public wheel_node {
  public:
   const bool is_task;
+  wait_reason waits_for = wait_reason::turn;
+
+  /// How many cache lines of its frame or its target are worth prefetching. Zero if those around the node will do.
+  std::uint8_t cold_lines : 7 = 0;
+  bool stands_for_task : 1 = false;
 
  protected:
   explicit job(bool task) noexcept : is_task(task) {}
@@ -83,6 +89,29 @@ class member_job : public callback_job {
 
 class task_base;
 
+struct job_targets {
+  void* target = nullptr;   ///< The job or the function object that it runs.
+  void* context = nullptr;  ///< Anything else that it will touch, or null.
+};
+
+/// A callback that leads to memory elsewhere, and says where so that the loop can prefetch it.
+class proxy_job : public job_targets, public callback_job {
+ public:
+  explicit proxy_job(function to_run) noexcept : callback_job(to_run) {}
+
+  void stand_for(job& waiting) noexcept {
+    target = &waiting;
+    cold_lines = std::max<std::uint8_t>(waiting.cold_lines, 2) & 0x7fU;
+    stands_for_task = waiting.is_task;
+  }
+
+  /// Only if it `stands_for_task`.
+  task_base& target_task() const noexcept;
+
+  /// Runs the job that it stands for, now. Defined with the scheduler.
+  void run_target() const;
+};
+
 /// How long a shutdown spares a task: it cancels them in this order. A task passes its role on to what it spawns.
 enum class task_role : std::uint8_t {
   ordinary,    ///< Ends with its core's main task.
@@ -94,7 +123,7 @@ enum class task_role : std::uint8_t {
 
 /// The `co_await` of one coroutine by another. It lives in the caller's frame.
 struct task_call {
-  task_base* caller = nullptr;
+  task_base* callee = nullptr;
   std::exception_ptr error;
 };
 
@@ -103,42 +132,57 @@ class task_base : public list_node, public job {
  public:
   task_base() noexcept : job(true) {
     // operator new ran just before. A coroutine that g++ 12 has miscompiled begins one word past what that returned.
-    if (static_cast<const std::byte*>(handle().address()) - sizeof(void*) == newest_frame) report_miscompiled_frame();
+    if (frame() - sizeof(void*) == newest_frame.begin) report_miscompiled_frame();
+    cold_lines = newest_frame.cold_lines & 0x7fU;
   }
 
   static void* operator new(std::size_t size) {
     void* const frame = block_pool::allocate(size);
-    newest_frame = static_cast<const std::byte*>(frame);
+    newest_frame = {static_cast<const std::byte*>(frame), lines_to_prefetch(size)};
     return frame;
   }
   static void operator delete(void* frame, std::size_t size) noexcept { block_pool::release(frame, size); }
 
   std::coroutine_handle<> handle() noexcept { return std::coroutine_handle<task_base>::from_promise(*this); }
 
-  /// Null for the root of a task.
-  task_base* caller() const noexcept { return call != nullptr ? call->caller : nullptr; }
+  const std::byte* frame() const noexcept {
+    return static_cast<const std::byte*>(const_cast<task_base*>(this)->handle().address());
+  }
 
   /// The coroutine at the end of this one's chain of `co_await`s: the one that really waits.
   task_base& innermost() noexcept {
     task_base* last = this;
-    while (last->callee != nullptr) last = last->callee;
+    while (last->awaiting != nullptr) last = last->awaiting->callee;
     return *last;
   }
 
-  wait_reason waits_for = wait_reason::turn;
   task_role role = task_role::ordinary;
   /// If it is about to go next, it does so before the last step's cancels are carried out. It must run no user code.
   bool goes_first = false;
-  task_call* call = nullptr;
-  task_base* callee = nullptr;
+  task_base* caller = nullptr;  ///< Null for the root of a task.
+  task_call* awaiting = nullptr;
   task_group* group = nullptr;  ///< That of its root.
   const task_origin* origin = nullptr;
 
  private:
+  struct frame_note {
+    const std::byte* begin;
+    std::uint8_t cold_lines;
+  };
+
+  /// A step touches most of a small frame, and little of a large one.
+  static constexpr std::uint8_t lines_to_prefetch(std::size_t size) noexcept {
+    return static_cast<std::uint8_t>(size <= 128 || size > 1024 ? 0 : std::min<std::size_t>((size + 95) / 64, 8));
+  }
+
   [[noreturn]] static void report_miscompiled_frame() noexcept;
 
-  static constinit thread_local const std::byte* newest_frame;
+  static constinit thread_local frame_note newest_frame;
 };
+
+inline task_base& proxy_job::target_task() const noexcept {
+  return static_cast<task_base&>(*static_cast<job*>(target));
+}
 
 }  // namespace detail
 }  // namespace cotick

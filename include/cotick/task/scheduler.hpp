@@ -108,9 +108,9 @@ class scheduler : immovable {
 
   void call(task_base& caller, task_base& callee, task_call& record) noexcept {
     check_running(caller);
-    record.caller = &caller;
-    caller.callee = &callee;
-    callee.call = &record;
+    record.callee = &callee;
+    caller.awaiting = &record;
+    callee.caller = &caller;
     callee.group = caller.group;
     callee.origin = caller.origin;
     callee.role = caller.role;
@@ -128,7 +128,14 @@ class scheduler : immovable {
   void report(const std::exception_ptr& error) noexcept;
   void set_error_hook(error_hook hook) { error_hook_ = std::move(hook); }
   void set_running_origin(const task_origin& origin) noexcept { last_origin_ = running_->origin = &origin; }
-  const task_origin& intern(std::source_location coroutine, std::source_location spawned_at);
+
+  const task_origin& intern(std::source_location coroutine, std::source_location spawned_at) {
+    const origin_map::key_type key{{coroutine.function_name(), coroutine.line()},
+                                   {spawned_at.function_name(), spawned_at.line()}};
+    if (last_interned_ == nullptr || last_interned_->first != key)
+      last_interned_ = &*origins_.try_emplace(key, coroutine, spawned_at).first;
+    return last_interned_->second;
+  }
 
   std::uint64_t errors_reported() const noexcept { return errors_reported_; }
   std::size_t task_count() const noexcept { return task_count_; }
@@ -152,6 +159,7 @@ class scheduler : immovable {
   void cancel_tasks_up_to(task_role last) noexcept;
 
   slot ready_;
+  std::uint64_t returns_ = 0;  ///< From one coroutine to its caller.
   const task_origin* last_origin_ = nullptr;
   std::exception_ptr first_unhandled_error_;  ///< The first that was reported with no error hook set.
   std::uint64_t unhandled_finishing_errors_ = 0;
@@ -220,6 +228,11 @@ class acting_as : immovable {
  private:
   std::optional<task_role> outer_;
 };
+
+inline void proxy_job::run_target() const {
+  job& next = *static_cast<job*>(target);
+  next.is_task ? scheduler::current().resume(static_cast<task_base&>(next)) : static_cast<callback_job&>(next).run();
+}
 
 }  // namespace detail
 }  // namespace cotick

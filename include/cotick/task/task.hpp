@@ -32,7 +32,7 @@ class returning : public task_base {
  public:
   template <std::convertible_to<T> U = T>
   void return_value(U&& value) {
-    static_cast<typed_call<T>*>(call)->value.emplace(std::forward<U>(value));
+    static_cast<typed_call<T>*>(caller->awaiting)->value.emplace(std::forward<U>(value));
   }
 };
 template <>
@@ -57,8 +57,8 @@ class promise : public returning<T> {
   final_awaiter final_suspend() const noexcept { return {}; }
 
   void unhandled_exception() noexcept {
-    if (this->call == nullptr) return scheduler::current().report(std::current_exception());
-    this->call->error = std::current_exception();
+    if (this->caller == nullptr) return scheduler::current().report(std::current_exception());
+    this->caller->awaiting->error = std::current_exception();
   }
 };
 
@@ -73,6 +73,22 @@ class task_handle {
 
  private:
   task_base* task_;
+};
+
+/// What a wait parks and later wakes: a task, or a job that waits in the place of one. A wait that takes this in its
+/// `await_suspend` says so with a member type `waits_by_job`.
+class waiter {
+ public:
+  template <std::derived_from<task_base> Promise>
+  waiter(std::coroutine_handle<Promise> handle) noexcept : job_(&handle.promise()) {}
+  waiter(task_handle task) noexcept : job_(&*task) {}
+  explicit waiter(job& stand_in) noexcept : job_(&stand_in) {}
+
+  job& operator*() const noexcept { return *job_; }
+  job* operator->() const noexcept { return job_; }
+
+ private:
+  job* job_;
 };
 
 /// A coroutine that has not started, whatever it returns.

@@ -107,7 +107,14 @@ class task_group : detail::list_node {
   friend detail::scheduler;
   friend detail::list<task_group>;
 
-  void remove(detail::task_base& member) noexcept;
+  void remove(detail::task_base& member) noexcept {
+    detail::invariant(member.group == this && member.linked(), "a task left a group that it was not in");
+    member.unlink();
+    if (--size_ != 0) return;
+    unlink();
+    joiners_.wake_all();
+  }
+
   void doom_up_to(detail::task_role last) noexcept;
   void recount_nesting();
 

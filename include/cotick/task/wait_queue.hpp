@@ -19,6 +19,8 @@ class wait_queue {
   /// and an `await_resume` that calls `leave()` and only then takes its value.
   class ticket : detail::list_node {
    public:
+    using waits_by_job = void;
+
     ticket(wait_queue& queue, wait_reason reason) noexcept : queue_(&queue), reason_(reason) {}
     ticket(ticket&& other) noexcept : list_node(), queue_(other.queue_), reason_(other.reason_) {}
     ticket& operator=(ticket&&) = delete;
@@ -26,7 +28,7 @@ class wait_queue {
       if (linked()) queue_->abandon(*this);
     }
 
-    void await_suspend(detail::task_handle task) { queue_->enter(*this, *task); }
+    void await_suspend(detail::waiter task) { queue_->enter(*this, *task); }
 
    protected:
     /// Whether to go on without suspending. A ticket that is `satisfied` but must give way to other tasks is woken
@@ -47,7 +49,7 @@ class wait_queue {
     friend detail::list<ticket>;
 
     wait_queue* queue_;
-    detail::task_base* task_ = nullptr;
+    detail::job* task_ = nullptr;
     wait_reason reason_;
     bool woken_ = false;
     bool satisfied_ = false;
@@ -101,7 +103,7 @@ class wait_queue {
   bool idle() const noexcept { return line_.empty(); }
 
  private:
-  void enter(ticket& entering, detail::task_base& task);
+  void enter(ticket& entering, detail::job& task);
   void wake_first();
   void wake(ticket& chosen);
   void abandon(ticket& leaving);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <limits>
@@ -29,26 +30,27 @@ struct ticks {
 /// is never cut short. Zero or less means the next turn of the loop; what is too long to count means never.
 class delay {
  public:
-  constexpr delay(ticks length) noexcept : amount_(length.count), in_ticks_(true) {}
+  constexpr delay(ticks length) noexcept : packed_(std::max<std::int64_t>(length.count, 0)) {}
 
   template <class Rep, class Period>
-  constexpr delay(std::chrono::duration<Rep, Period> length) noexcept
-      : amount_(to_nanoseconds(length)), in_ticks_(false) {}
+  constexpr delay(std::chrono::duration<Rep, Period> length) noexcept : packed_(~to_nanoseconds(length)) {}
 
-  constexpr bool in_ticks() const noexcept { return in_ticks_; }
-  /// Ticks or nanoseconds.
-  constexpr std::int64_t amount() const noexcept { return amount_; }
+  constexpr bool in_ticks() const noexcept { return packed_ >= 0; }
+  /// Ticks or nanoseconds, and never negative.
+  constexpr std::int64_t amount() const noexcept { return in_ticks() ? packed_ : ~packed_; }
 
   /// The tick of `home` on which it ends if it begins now.
   std::int64_t deadline(detail::loop& home) const noexcept {
-    const std::int64_t present = home.now();
-    if (in_ticks_) return detail::ticks_after(present, amount_);
-    if (amount_ <= 0) return present;
-    const std::int64_t end = detail::ticks_after(home.elapsed().count(), amount_);
-    return end == detail::loop::never ? end : (end - 1) / home.options().tick.count() + 1;
+    if (in_ticks()) return detail::ticks_after(home.now(), packed_);
+    // Begun anywhere inside a tick, a whole number of ticks ends inside the tick that many later.
+    const std::int64_t tick_ns = home.options().tick.count();
+    if (home.is_quiet() && amount() % tick_ns == 0 && amount() != 0) return home.last_tick() + amount() / tick_ns + 1;
+    return deadline_by_precise_clock(home);
   }
 
  private:
+  std::int64_t deadline_by_precise_clock(detail::loop& home) const noexcept;
+
   template <class Rep, class Period>
   static constexpr std::int64_t to_nanoseconds(std::chrono::duration<Rep, Period> length) noexcept {
     constexpr std::chrono::duration<double> longest = std::chrono::years{290};
@@ -60,8 +62,7 @@ class delay {
     return std::chrono::ceil<std::chrono::nanoseconds>(length).count();
   }
 
-  std::int64_t amount_;
-  bool in_ticks_;
+  std::int64_t packed_;  // Ticks, or the complement of nanoseconds: one word, as it sits in every sleeper's frame.
 };
 
 }  // namespace cotick

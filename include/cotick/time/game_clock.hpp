@@ -1,86 +1,55 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <map>
+// A clock's alarms wait in the loop's own wheel, *filed* under the tick of the loop on which they will be due if the
+// clock keeps its speed. At scale 1, and undisturbed, they ring straight from there.
+//
+// Any other alarm that the wheel brings up is *sorted* into the clock's map, which rings it at its time and in its
+// order. So pausing or slowing a clock touches no alarm: they come up early, once, and then wait in the map. Only
+// speeding up must fetch the filed ones, and the roster is there to find them.
+//
+// Invariants: no alarm is filed later than it can be due; an alarm rings straight from the wheel only if the map has
+// none that is due as early.
 
-#include <cotick/time/delay.hpp>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <cotick/time/alarm.hpp>
 
 namespace cotick {
-
-class game_clock;
-
 namespace detail {
-
-class alarm;
-
-/// A map and not a wheel, because a room has few timers and an idle clock must be small.
-using alarm_queue =
-    std::multimap<std::int64_t, alarm*, std::less<>, pool_allocator<std::pair<const std::int64_t, alarm*>>>;
 
 /// The present tick of `clock`, and the tick on which a delay ends. Null stands for the loop's own clock.
 std::int64_t now_on(const game_clock* clock) noexcept;
 std::int64_t deadline_on(const game_clock* clock, delay length) noexcept;
 
-/// A job that runs on a tick of a game clock, or of the loop if `clock` is null.
-class alarm : public callback_job {
- public:
-  alarm(function ring, game_clock* clock) noexcept : callback_job(ring), clock_(clock) {}
-  ~alarm() { disarm(); }
-
-  game_clock* clock() const noexcept { return clock_; }
-  bool armed() const noexcept { return queued_ || pending(); }
-
-  /// Ticks are those of the alarm's own clock.
-  std::int64_t due() const noexcept { return queued_ ? place_->first : deadline(); }
-
-  void arm(std::int64_t tick);
-  void disarm() noexcept;
-
-  /// The cheap way to arm a pending alarm anew, touching only its first 32 bytes. Returns false if it does not apply.
-  bool try_restart(delay length) {
-    loop& home = loop::current();
-    if (home_id_ != home.id() || !restarts_in_place || !pending()) [[unlikely]]
-      return false;
-    home.reschedule(*this, length.deadline(home));
-    return true;
-  }
-
-  bool was_ever_armed() const noexcept { return home_id_ != 0; }
-
-  bool restarts_in_place = false;
-
- protected:
-  bool rings_if_clock_ends_ = false;
-  bool clock_ended_ = false;
-
- private:
-  friend game_clock;
-
-  bool queued_ = false;
-  std::uint32_t home_id_ = 0;
-  game_clock* clock_;
-  alarm_queue::iterator place_;
-};
-
+/// A sleep on a game clock, or on the loop's if that is null.
 class [[nodiscard("a sleep does nothing until it is awaited")]] clock_sleep : public std::suspend_always, alarm {
  public:
-  /// Sleeps for `length` from the tick `from`, or from the moment it is awaited.
-  clock_sleep(game_clock* clock, delay length, std::optional<std::int64_t> from = {}) noexcept
-      : alarm(wake, clock), length_(length), from_(from) {
+  using waits_by_job = void;
+  enum class from : std::uint8_t { now, tick_zero };
+
+  clock_sleep(game_clock* clock, delay length, from start = from::now) noexcept
+      : alarm(wake, clock), start_(start), length_(length) {
     rings_if_clock_ends_ = true;
   }
-  clock_sleep(clock_sleep&& other) noexcept : clock_sleep(other.clock(), other.length_, other.from_) {}
+  clock_sleep(clock_sleep&& other) noexcept : clock_sleep(other.clock(), other.length_, other.start_) {}
 
-  void await_suspend(task_handle sleeper);
-  void await_resume() const;
+  void await_suspend(waiter sleeper);
+  void await_resume() const {
+    if (clock_ended_) [[unlikely]]
+      throw_clock_ended();
+  }
+
+ protected:
+  void sleep_until(waiter sleeper, std::int64_t tick);
 
  private:
   static void wake(callback_job& self);
+  [[noreturn]] static void throw_clock_ended();
 
+  from start_;
   delay length_;
-  std::optional<std::int64_t> from_;
-  task_base* sleeper_ = nullptr;
 };
 
 }  // namespace detail
@@ -99,7 +68,10 @@ class game_clock : detail::immovable {
   game_clock() noexcept;
   ~game_clock();
 
-  std::int64_t now() const noexcept;
+  std::int64_t now() const noexcept {
+    detail::scheduler::check_thread(home_);
+    return steady_ ? home_->now() + offset_ : unsteady_now();
+  }
 
   void pause();
   void resume();
@@ -110,35 +82,63 @@ class game_clock : detail::immovable {
   double scale() const noexcept { return scale_; }
 
   detail::clock_sleep sleep_ticks(std::int64_t count) noexcept { return {this, ticks{count}}; }
-  detail::clock_sleep sleep_until(std::int64_t tick) noexcept { return {this, ticks{tick}, 0}; }
   detail::clock_sleep sleep_for(delay length) noexcept { return {this, length}; }
+  detail::clock_sleep sleep_until(std::int64_t tick) noexcept {
+    return {this, ticks{tick}, detail::clock_sleep::from::tick_zero};
+  }
 
  private:
-  friend detail::alarm;
+  using alarm = detail::alarm;
+  friend alarm;
   friend std::int64_t detail::deadline_on(const game_clock* clock, delay length) noexcept;
+
+  /// Holds a filed alarm, or else the number of the next empty seat, marked by its lowest bit.
+  using seat = std::uintptr_t;
+  static constexpr std::uint32_t no_seat = UINT32_MAX;
 
   double speed() const noexcept { return paused_ ? 0 : scale_; }
   long double time_at(long double loop_tick) const noexcept;
   std::int64_t tick_at(std::int64_t loop_tick) const noexcept;
+  std::int64_t loop_tick_of(std::int64_t tick) const noexcept;
+  std::int64_t unsteady_now() const noexcept;
   std::int64_t deadline_after(delay length) const noexcept;
   void change_speed(bool paused, double scale);
-  void add(detail::alarm& added, std::int64_t tick);
-  void remove(detail::alarm& removed) noexcept;
-  void schedule_earliest();
-  void ring_due_alarms();
 
+  void add(alarm& added, std::int64_t tick);
+  void file(alarm& added, std::int64_t loop_tick);
+  void unseat(alarm& filed) noexcept;
+  bool hand_out(alarm& filed);
+  void sort_in(alarm& added);
+  void sort_in_all_filed();
+  void unsort(alarm& sorted) noexcept;
+  void schedule_earliest();
+  void ring_after_the_wheel();
+  void on_earliest();
+  void ring_sorted_alarms();
+
+  // What every sleep touches comes first, to share a cache line.
   detail::loop* home_;
-  double scale_ = 1;
+  std::int64_t offset_;  // At speed 1, its tick minus the loop's.
+  std::int64_t first_sorted_ = detail::loop::never;
+  std::uint64_t alarms_armed_ = 0;
+  std::uint32_t empty_seat_ = no_seat;
+  bool steady_ = true;   // The speed is 1, and the map is not ringing.
+  bool on_grid_ = true;  // Its ticks begin when the loop's do.
   bool paused_ = false;
+  bool rings_next_ = false;  // `earliest_` is in the ready queue.
+  std::vector<seat> roster_;
+
+  double scale_ = 1;
+  double slowest_filing_ = 1;  // No filed alarm was filed at a lower speed.
 
   // The clock read `base_time_` on the loop's tick `base_tick_`, and has kept one speed since.
   long double base_time_ = 0;
   std::int64_t base_tick_;
 
-  std::optional<std::int64_t> ringing_at_;  // What `now` shows while an alarm rings.
+  std::optional<std::int64_t> ringing_at_;  // What `now` shows while a sorted alarm rings.
   bool* destroyed_ = nullptr;
-  detail::alarm_queue alarms_;
-  detail::member_job<game_clock, &game_clock::ring_due_alarms> earliest_{*this};
+  detail::sorted_alarms sorted_;
+  detail::member_job<game_clock, &game_clock::on_earliest> earliest_{*this};
 };
 
 }  // namespace cotick

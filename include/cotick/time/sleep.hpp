@@ -16,9 +16,11 @@ struct at_tick {
 template <class When>
 class [[nodiscard("a sleep does nothing until it is awaited")]] sleep_wait : public std::suspend_always {
  public:
+  using waits_by_job = void;
+
   explicit sleep_wait(When when) noexcept : when_(when) {}
 
-  void await_suspend(task_handle sleeper) const {
+  void await_suspend(waiter sleeper) const {
     loop& home = loop::current();
     if constexpr (std::is_same_v<When, ticks>) {
       home.sleep_ticks(*sleeper, when_.count);

@@ -51,8 +51,25 @@ class ticker {
   explicit ticker(delay period, ticker_options options = {}) : ticker(nullptr, period, options) {}
   ticker(game_clock& clock, delay period, ticker_options options = {}) : ticker(&clock, period, options) {}
 
+  class [[nodiscard("a ticker does nothing until it is awaited")]] frame_wait : public detail::clock_sleep {
+   public:
+    explicit frame_wait(ticker& owner) noexcept
+        : clock_sleep(owner.clock_, ticks{0}, from::tick_zero), ticker_(&owner) {}
+
+    void await_suspend(detail::waiter sleeper);
+    frame await_resume() const;
+
+    /// For a function that returns this wait as its task.
+    operator task<frame>() const { return run(*ticker_); }
+
+   private:
+    static task<frame> run(ticker& owner) { co_return co_await owner.next(); }
+
+    ticker* ticker_;
+  };
+
   /// Waits for the next frame.
-  task<frame> next();
+  frame_wait next() noexcept { return frame_wait(*this); }
 
  private:
   ticker(game_clock* clock, delay period, ticker_options options);

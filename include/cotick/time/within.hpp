@@ -11,39 +11,40 @@ namespace cotick {
 namespace detail {
 
 /// Resumes a waiting task when its time is up.
-class timeout : callback_job {
+class timeout : proxy_job {
  public:
-  explicit timeout(delay limit) noexcept : callback_job(come_due), limit_(limit) {}
+  explicit timeout(delay limit) noexcept : proxy_job(come_due), limit_(limit) {}
   timeout(timeout&& other) noexcept : timeout(other.limit_) {}
 
   void start(task_base& waiting) {
     loop& home = loop::current();
-    waiting_ = &waiting;
-    limit_ = ticks{limit_.deadline(home)};
-    home.schedule(*this, limit_.amount());
+    stand_for(waiting);
+    home.schedule(*this, limit_.deadline(home));
   }
 
   /// Returns whether the time ran out. If so, what the task was waiting for has been interrupted.
   bool stop() noexcept {
     cancel();
-    if (reprieves_ >= 0) return false;
-    scheduler::current().interrupt(*waiting_);
+    if (state_ != state::expired) return false;
+    scheduler::current().interrupt(target_task());
     return true;
   }
 
  private:
+  enum class state : std::uint8_t { running, due, expired };
+
   static void come_due(callback_job& job) {
     auto& self = static_cast<timeout&>(job);
-    // Data wins a tie. The first trip through the ready queue lets the rest of the tick's timers fire, and the second
-    // lets whatever they woke run.
-    if (loop::current().is_firing(self.limit_.amount())) return loop::current().schedule(self, 0);
-    if (--self.reprieves_ >= 0) return scheduler::current().wake(self);
-    scheduler::current().resume(*self.waiting_);
+    if (self.state_ == state::running) {
+      self.state_ = state::due;
+      return loop::current().run_last_in_tick(self);  // Data wins a tie.
+    }
+    self.state_ = state::expired;
+    self.run_target();
   }
 
-  int reprieves_ = 2;
-  delay limit_;  // Counted from tick 0 once started.
-  task_base* waiting_ = nullptr;
+  state state_ = state::running;
+  delay limit_;
 };
 
 // NOLINTBEGIN(*-unchecked-optional-access): `inner_` is emptied only as the wait ends.

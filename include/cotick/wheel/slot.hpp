@@ -38,6 +38,11 @@ class wheel_node {
 
 namespace detail {
 
+inline void prefetch_line(std::uintptr_t address) noexcept {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
+  asm volatile("");  // g++ takes a function that only prefetches for one with no effect, and drops its calls.
+}
+
 /// A first-in, first-out queue of nodes, kept as a chain of small arrays.
 ///
 /// A linked list would reveal each node's address only after the cache miss on the one before. An array shows the
@@ -74,12 +79,18 @@ class slot {
   /// The slot must not be empty.
   wheel_node& pop() noexcept {
     if (size_ > prefetch_distance) [[likely]]
-      prefetch(*entry_ahead());
+      prefetch(*entry_ahead(prefetch_distance));
     wheel_node& node = **front_++;
     node.entry_ = nullptr;
     if (--size_ == 0 || is_past_chunk(front_) || *front_ == nullptr) [[unlikely]]
       find_front();
     return node;
+  }
+
+  /// The node `distance` entries behind the front, for a distance of at most 16. Null if there is none or it is
+  /// cancelled.
+  const wheel_node* peek(std::size_t distance) const noexcept {
+    return size_ > distance ? *entry_ahead(distance) : nullptr;
   }
 
   void clear() noexcept {
@@ -121,24 +132,19 @@ class slot {
     return *reinterpret_cast<chunk*>(address_of(place) & ~(sizeof(chunk) - 1));
   }
 
-  static void prefetch_line(std::uintptr_t address) noexcept {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
-    asm volatile("");  // g++ takes a function that only prefetches for one with no effect, and drops its calls.
-  }
-
   /// A node sits half a line into a coroutine frame, and most frames are two lines long.
   static void prefetch(const wheel_node* node) noexcept {
     prefetch_line(address_of(node) - cache_line / 2);
     prefetch_line(address_of(node) + cache_line / 2);
   }
 
-  /// It exists if more than `prefetch_distance` nodes are left: a middle chunk always has all its entries.
-  const entry* entry_ahead() const noexcept {
+  /// It exists if more than `distance` nodes are left: a middle chunk always has all its entries.
+  const entry* entry_ahead(std::size_t distance) const noexcept {
     chunk& first = chunk_of(front_);
     const auto left = static_cast<std::size_t>(first.end() - front_);
-    if (left > prefetch_distance) [[likely]]
-      return front_ + prefetch_distance;
-    return first.next->begin() + (prefetch_distance - left);
+    if (left > distance) [[likely]]
+      return front_ + distance;
+    return first.next->begin() + (distance - left);
   }
 
   std::span<entry> used_part(chunk& part) const noexcept;

@@ -69,6 +69,9 @@ class timing_wheel {
   /// How many nodes are filed under `time()` and not yet popped.
   std::size_t due_count() const noexcept { return present_->size(); }
 
+  /// Those nodes, for a user who prefetches what they lead to.
+  const detail::slot& due_nodes() const noexcept { return *present_; }
+
   bool empty() const noexcept;
 
   /// Cancels every node.
