@@ -81,8 +81,8 @@ void room::resume() {
 /// A creature's whole life. It sleeps underground, and comes up when there is space.
 task<> room::live(int id) {
   for (;;) {
-    co_await sleep_ticks(1 + random_below(200));
-    if (above_ground_.size() >= most_above_ground || heroes_.empty() || clock_.paused()) continue;
+    co_await clock_.sleep_ticks(1 + random_below(200));
+    if (above_ground_.size() >= most_above_ground || heroes_.empty()) continue;
     creature self{.id = id, .place = random_place(), .hostile = random_below(4) == 0};
     above_ground_.push_back(&self);
     co_await roam(self);
