@@ -9,7 +9,8 @@ measure_dep = declare_dependency(
   dependencies: [fmt_dep, threads_dep],
 )
 
-executable('bench_cotick', 'library/servers.cpp', 'library/tasks.cpp', 'library/time.cpp', dependencies: [measure_dep, cotick_dep])
+executable('bench_cotick', 'library/servers.cpp', 'library/tasks.cpp', 'library/time.cpp', 'library/waits.cpp',
+  dependencies: [measure_dep, cotick_dep])
 executable('bench_load', 'load/load.cpp', dependencies: [measure_dep, cotick_dep])
 executable('bench_baseline', 'baseline/servers.cpp', 'baseline/time.cpp', dependencies: measure_dep)
 

@@ -174,7 +174,8 @@ void game_load() {
   given.variant == "binary" ? game_server<binary_heap>().run() : game_server<quaternary_heap>().run();
 }
 
-const std::array workloads{workload("tcp_echo", tcp_echo), workload("udp_echo", udp_echo), workload("game", game_load)};
+const std::array workloads{workload("tcp_echo", tcp_echo), workload("udp_echo", udp_echo), workload("game", game_load),
+                           workload("everyday_game", game_load)};
 
 }  // namespace
 }  // namespace bench::baseline

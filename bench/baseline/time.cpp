@@ -10,7 +10,7 @@ template <class Queue>
 struct on_real_clock {
   static void run() {
     const double before = resident_bytes();
-    const auto herd = std::make_unique<sleepers<Queue>>(given.size);
+    const auto herd = std::make_unique<sleepers<Queue>>(given.size, given.variant == "nested");
     reactor events;
     events.start_ticks();
     const auto run_for = [&](std::chrono::milliseconds length) {
@@ -49,8 +49,9 @@ void with_chosen_queue() {
   queues.at(given.variant)();
 }
 
-const std::array workloads{workload("sleepers", with_chosen_queue<on_real_clock>),
-                           workload("worst_tick", with_chosen_queue<tick_costs>)};
+const std::array workloads{
+    workload("waits", on_real_clock<binary_heap>::run), workload("worst_clock_tick", tick_costs<binary_heap>::run),
+    workload("sleepers", with_chosen_queue<on_real_clock>), workload("worst_tick", with_chosen_queue<tick_costs>)};
 
 }  // namespace
 }  // namespace bench::baseline

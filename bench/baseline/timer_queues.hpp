@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "baseline/call.hpp"
 #include "common/measure.hpp"
 
 namespace bench::baseline {
@@ -163,8 +164,8 @@ class full_scan {
 template <class Queue>
 class sleepers {
  public:
-  explicit sleepers(int count) {
-    for (int index = 0; index < count; ++index) sleep_forever();
+  explicit sleepers(int count, bool nested = false) {
+    for (int index = 0; index < count; ++index) nested ? fight_forever() : sleep_forever();
   }
 
   void run_until(std::int64_t tick) {
@@ -199,6 +200,12 @@ class sleepers {
       co_await sleep(queue_, now_ + delay);
       ++work_done;
     }
+  }
+
+  call cast(int delay) { co_await sleep(queue_, now_ + delay); }
+  call fight(int delay) { co_await cast(delay); }
+  detached fight_forever() {
+    for (int delay = first_delay();; delay = next_delay(), ++work_done) co_await fight(delay);
   }
 
   std::int64_t now_ = 0;

@@ -12,7 +12,7 @@ UNITS = {
     "cpu_ns": "ns CPU", "wall_ns": "ns", "cpu_percent": "% CPU", "bytes_each": "B each", "allocations": "allocations",
     "tick_us_max": "µs worst tick", "tick_us_p999": "µs p99.9", "tick_us_p50": "µs median",
     "round_trip_us_max": "µs worst round trip", "lateness_us_p50": "µs late at p50", "lateness_us_p99": "at p99",
-    "lateness_us_p999": "at p99.9",
+    "lateness_us_p999": "at p99.9", "resident_mib": "MiB",
 }
 HEADING = "| workload | contender | median (range) | against the first | also |\n|---|---|---|---|---|"
 

@@ -28,7 +28,7 @@ class Row:
 
 # These run as a server, and bench_load measures them from the other CPU.
 SERVED = {"tcp_echo", "udp_echo", "tls_echo", "framed_echo", "framed_broadcast", "websocket_echo",
-          "websocket_broadcast", "idle", "kick", "game"}
+          "websocket_broadcast", "idle", "kick", "game", "everyday_game"}
 ON_TWO_CPUS = {"call", "cores", "offload"}
 
 
@@ -81,6 +81,32 @@ def timer_rows() -> list[Row]:
     ]
 
 
+def wait_rows() -> list[Row]:
+    def ways(**labels: str) -> list[Contender]:
+        return [variant(f"cotick, {label}", "cotick", name.replace("_", "-")) for name, label in labels.items()]
+
+    usual = [
+        *ways(bare="bare sleep", duration="whole-tick duration", clock_300="room clocks of 300",
+              clock_12="room clocks of 12", timer="timer", ticker="ticker", within="within", nested="two calls deep",
+              race="race"),
+        HEAPS[0], variant("binary heap, two calls deep", "baseline", "nested"),
+    ]
+    others = ways(odd_duration="other duration", clock_scaled="room clocks at 1.5x", deep="five calls deep",
+                  mixed="16 to 288 B of state", short_lived="a new task each wake")
+    flags = {"longest-delay": 130, "warm-up-ms": 1400, "measure-ms": 600}
+    return [
+        *(Row("waits", {"size": size, **flags}, usual + others * (size == 300_000))
+          for size in (100_000, 300_000, 1_000_000)),
+        Row("worst_clock_tick", {"size": 1_000_000, "longest-delay": 6000},
+            [*ways(steady="steady clocks", changing="changing clocks"), HEAPS[0]],
+            ("tick_us_max", "tick_us_p999", "tick_us_p50")),
+        Row("memory", {"size": 200},
+            ways(fresh="one wave, live", waves="the same after three others", spike="one wave, ended",
+                 scattered="one wave, 0.1% live"), ("resident_mib",)),
+        Row("everyday_game", {**GAME, "entities": 300_000}, [COTICK, ON_EPOLL, HEAP_SERVER], GAME_METRICS, quick=True),
+    ]
+
+
 def task_rows() -> list[Row]:
     return [
         *(Row(name, {"size": size, **BRIEF}, [COTICK, ASIO], WITH_ALLOCATIONS, quick=size == sizes[0])
@@ -121,4 +147,4 @@ def socket_rows() -> list[Row]:
     ]
 
 
-ROWS = timer_rows() + task_rows() + socket_rows()
+ROWS = timer_rows() + wait_rows() + task_rows() + socket_rows()

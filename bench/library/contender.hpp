@@ -25,6 +25,25 @@ inline cotick::task<> sleeper() {
   }
 }
 
+/// The duration that, begun in mid-tick, ends `count` ticks on; or one later, if that would be no time at all.
+inline std::chrono::milliseconds whole_ticks(int count) {
+  return std::chrono::milliseconds{10} * std::max(count - 1, 1);
+}
+
+/// Times every tick of whatever else runs. It takes virtual time, because 17,000 real ticks take three minutes; the
+/// loop and the wheel are the real ones.
+inline cotick::task<> time_each_tick() {
+  std::vector<double> costs_us;
+  costs_us.reserve(worst_tick_length);
+  co_await cotick::sleep_ticks(1);
+  for (auto last = thread_cpu_time(); cotick::now() < worst_tick_length;) {
+    co_await cotick::sleep_ticks(1);
+    const auto previous = std::exchange(last, thread_cpu_time());
+    costs_us.push_back(static_cast<double>((last - previous).count()) / 1e3);
+  }
+  report_quantiles("tick_us", std::move(costs_us));
+}
+
 /// Meters whatever else runs on the loop.
 inline cotick::task<> measure(double expected_per_second = 0) {
   co_await cotick::yield();

@@ -110,6 +110,48 @@ task<> game_server() {
   co_await serve(open_door(), u16_framing(), session);
 }
 
+/// The same load, written as the manual teaches.
+struct everyday_room {
+  game_clock clock;
+  audience players;
+  task_group tasks;
+
+  task<> run_frames(int phase) {
+    co_await sleep_ticks(phase);
+    const auto origin = monotonic_now() - statistics().uptime;
+    const std::int64_t first_tick = now();
+    std::array<char, game::snapshot_bytes> snapshot{};
+    for (ticker frames(clock, ticks{game::frame_ticks});;) {
+      const ticker::frame frame = co_await frames.next();
+      const std::int64_t due = (origin + (first_tick + frame.number * game::frame_ticks) * tick_length()).count();
+      std::memcpy(snapshot.data(), &due, sizeof due);
+      players.send_latest(bytes_of(snapshot));
+    }
+  }
+
+  task<> live() {
+    for (int delay = first_delay();; delay = next_delay(), ++work_done) co_await clock.sleep_for(whole_ticks(delay));
+  }
+
+  task<> play(connection player) {
+    const auto seat = players.join(player);
+    while (auto input = co_await within(30s, player.receive())) continue;
+  }
+};
+
+task<> everyday_server() {
+  std::deque<everyday_room> rooms(1 + given.count() / game::room_size);
+  int phase = 0;
+  for (everyday_room& room : rooms) room.tasks.spawn(room.run_frames(1 + phase++ % game::frame_ticks));
+  for (std::size_t index = 0; index < static_cast<std::size_t>(given.entities); ++index) {
+    everyday_room& room = rooms[index % rooms.size()];
+    room.tasks.spawn(room.live());
+  }
+  std::size_t joined = 0;
+  co_await serve(open_door(), u16_framing(),
+                 [&](connection player) { return rooms.at(joined++ / game::room_size).play(std::move(player)); });
+}
+
 task<> serve_bytes() { co_await serve(open_door(), echo_bytes); }
 
 template <task<> (*Handler)(connection)>
@@ -126,6 +168,7 @@ const std::array workloads{
     workload("udp_echo", on_loop<udp_echo>),
     workload("messages", on_loop<messages_in_process>),
     workload("game", on_loop<game_server>),
+    workload("everyday_game", on_loop<everyday_server>),
 };
 
 #if COTICK_HAS_WEBSOCKET

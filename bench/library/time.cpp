@@ -25,18 +25,9 @@ task<> sleepers() {
   report("bytes_each", (resident_bytes() - before) / given.size);
 }
 
-/// Virtual time, because 17,000 real ticks take three minutes. The loop and the wheel are the real ones.
 task<> tick_costs() {
   for (int index = 0; index < given.size; ++index) spawn(sleeper());
-  std::vector<double> costs_us;
-  costs_us.reserve(worst_tick_length);
-  co_await sleep_ticks(1);
-  for (auto last = thread_cpu_time(); now() < worst_tick_length;) {
-    co_await sleep_ticks(1);
-    const auto previous = std::exchange(last, thread_cpu_time());
-    costs_us.push_back(static_cast<double>((last - previous).count()) / 1e3);
-  }
-  report_quantiles("tick_us", std::move(costs_us));
+  co_await time_each_tick();
 }
 
 task<> virtual_sleepers() {

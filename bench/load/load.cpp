@@ -173,6 +173,7 @@ const std::array workloads{
     workload("kick", generate<kick>),
     workload("udp_echo", generate<udp>),
     workload("game", generate<players>),
+    workload("everyday_game", generate<players>),
 };
 
 #if COTICK_HAS_WEBSOCKET
