@@ -97,7 +97,12 @@ bool loop::has_work() const noexcept {
 wait_plan loop::plan_wait() {
   wait_plan plan{.may_block = !has_work() && (work_source_ == nullptr || work_source_->prepare_to_block()),
                  .wake_at = {}};
-  if (wheel_.empty() && (driver_->is_simulated() || !block_pool::needs_trimming())) return plan;
+  if (wheel_.empty()) {
+    // No tick is coming. One is asked for only if there is more memory to give back than one share.
+    if (!plan.may_block || driver_->is_simulated()) return plan;
+    trim_memory();
+    if (!block_pool::needs_trimming()) return plan;
+  }
   if (!driver_->is_simulated()) {
     plan.wake_at = clock_.start_of(last_tick() + 1);
   } else if (const std::int64_t next = std::max(wheel_.next_event(), last_tick() + 1);

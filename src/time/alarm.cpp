@@ -24,11 +24,13 @@ inline void game_clock::add(alarm& added, std::int64_t tick) {
   added.due_ = tick;
   added.order_ = alarms_armed_++;
   std::int64_t loop_tick = 0;
-  if (steady_ && !__builtin_sub_overflow(tick, offset_, &loop_tick)) [[likely]] {
-    return loop_tick > home_->last_tick() ? file(added, loop_tick) : home_->schedule(added, 0);
-  }
+  if (steady_ && !__builtin_sub_overflow(tick, offset_, &loop_tick) && loop_tick > home_->last_tick()) [[likely]]
+    return file(added, loop_tick);
   if (speed() == 0) return sort_in(added);
-  if (tick <= now()) return home_->schedule(added, 0);
+  if (const std::int64_t present = now(); tick <= present) {
+    added.due_ = present;
+    return file(added, 0);  // For the next turn. It too needs a seat, in case the clock is destroyed first.
+  }
   loop_tick = loop_tick_of(tick);
   if (loop_tick > home_->last_tick()) return file(added, loop_tick);
   sort_in(added);  // A fast clock has several ticks in this one of the loop's.

@@ -206,3 +206,10 @@ TEST_CASE("a message stays right on the core that received it after its connecti
     CHECK(text(first) + text(echo) == "firstsecond");
   });
 }
+
+TEST_CASE("a function that returns a race has it awaited on the other core") {
+  on_two_cores([]() -> task<> {
+    const auto first = co_await call_on(1, [] { return race(sleep_ticks(1000), sleep_ticks(1)); });
+    CHECK(first.index() == 1);
+  });
+}

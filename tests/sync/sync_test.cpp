@@ -155,3 +155,30 @@ TEST_CASE("an event wakes those who waited when it was set, and nobody after a r
     CHECK(late.error() == errc::timed_out);
   });
 }
+
+TEST_CASE("a wait that is already satisfied stays so inside within and race") {
+  simulate([]() -> task<> {
+    wait_queue queue;
+    const auto timed = co_await within(1s, queue.wait_unless(true));
+    const auto raced = co_await race(sleep_ticks(100), queue.wait_unless(true));
+    CHECK(timed.has_value());
+    CHECK(raced.index() == 1);
+  });
+}
+
+TEST_CASE("a race on one channel twice, by a task that must give way, claims its one item once") {
+  simulate([]() -> task<> {
+    channel<int> items(1);
+    task_group others;
+    others.spawn(forever());
+    co_await yield();
+    CHECK(items.try_send(7));
+    task_group late;
+    late.spawn([&]() -> task<> { co_await items.receive(); });
+    others.cancel_soon();  // Makes the next wait give way, even though it is satisfied.
+    const auto first = co_await race(items.receive(), items.receive());
+    co_await yield();
+    CHECK(std::get<0>(first).value() == 7);
+    CHECK(late.size() == 1);
+  });
+}

@@ -222,3 +222,26 @@ TEST_CASE("tasks that sleep on a clock that is destroyed end, with an error that
     CHECK(errors == 2);
   });
 }
+
+TEST_CASE("a clock that is destroyed also ends what was already due on it") {
+  simulate([]() -> task<> {
+    int errors = 0;
+    int fired = 0;
+    set_error_hook([&](const std::exception_ptr&) { ++errors; });
+    auto clock = std::make_unique<game_clock>();
+    ticker frames(*clock, ticks{1});
+    timer beat(*clock);
+    beat.start_repeating(ticks{100}, [&] { ++fired; });
+    co_await clock->sleep_ticks(3);
+    co_await clock->sleep_ticks(0);
+    CHECK(now() == 3);
+
+    beat.restart(ticks{0});
+    spawn([&]() -> task<> { co_await frames.next(); });
+    spawn([&]() -> task<> { co_return clock.reset(); });
+    co_await sleep_ticks(0);
+    co_await sleep_ticks(2);
+    CHECK(errors == 1);
+    CHECK(fired == 0);
+  });
+}

@@ -58,6 +58,17 @@ T& unwrap(vouched<T>& argument) noexcept {
   return argument.value;
 }
 
+/// A function that returns a race or a ticker's frame means it to be awaited there, as a task would be.
+template <class Returned>
+struct as_started {
+  using type = Returned;
+};
+template <class Returned>
+  requires requires { typename Returned::as_task; }
+struct as_started<Returned> {
+  using type = typename Returned::as_task;
+};
+
 /// A function and the arguments that it owns, fit to cross to another thread.
 template <class Function, class... Arguments>
 class bound_call {
@@ -76,7 +87,11 @@ class bound_call {
   template <class... First>
   auto operator()(First&&... first) {
     return std::apply(
-        [&](Arguments&... stored) { return function_(std::forward<First>(first)..., std::move(unwrap(stored))...); },
+        [&](Arguments&... stored) {
+          using returned = decltype(function_(std::forward<First>(first)..., std::move(unwrap(stored))...));
+          return static_cast<typename as_started<std::decay_t<returned>>::type>(
+              function_(std::forward<First>(first)..., std::move(unwrap(stored))...));
+        },
         arguments_);
   }
 

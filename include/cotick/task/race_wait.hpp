@@ -43,6 +43,7 @@ template <class... Waits>
 class [[nodiscard("a race does nothing until it is awaited")]] race_wait {
  public:
   using value_type = std::variant<outcome_t<Waits>...>;
+  using as_task = task<value_type>;
 
   explicit race_wait(Waits&&... waits) : waits_(std::move(waits)...) {}
   race_wait(race_wait&& other) noexcept : waits_(std::move(other.waits_)) {}
@@ -52,8 +53,13 @@ class [[nodiscard("a race does nothing until it is awaited")]] race_wait {
   }
 
   void await_suspend(task_handle racer) {
-    any_branch([racer](auto& wait, race_branch& branch) {
+    any_branch([this, racer](auto& wait, race_branch& branch) {
       branch.stand_for(*racer);
+      // An earlier branch, made to give way to other tasks, may have claimed the item that this one saw.
+      if (&branch != branches_.data() && wait->await_ready()) {
+        scheduler::current().wake(branch);
+        return false;
+      }
       wait->await_suspend(waiter(branch));
       return false;
     });

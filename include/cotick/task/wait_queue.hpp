@@ -22,7 +22,8 @@ class wait_queue {
     using waits_by_job = void;
 
     ticket(wait_queue& queue, wait_reason reason) noexcept : queue_(&queue), reason_(reason) {}
-    ticket(ticket&& other) noexcept : list_node(), queue_(other.queue_), reason_(other.reason_) {}
+    ticket(ticket&& other) noexcept
+        : list_node(), queue_(other.queue_), reason_(other.reason_), satisfied_(other.satisfied_) {}
     ticket& operator=(ticket&&) = delete;
     ~ticket() {
       if (linked()) queue_->abandon(*this);

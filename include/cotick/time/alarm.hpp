@@ -64,7 +64,7 @@ class alarm : public proxy_job {
   friend game_clock;
 
   enum class place : std::uint8_t {
-    loop,    ///< Its clock does not know of it: it is idle, has no clock, or waits for the next turn.
+    loop,    ///< Its clock does not know of it: it is idle, or has no clock.
     filed,   ///< In the loop's wheel, and in its clock's roster.
     sorted,  ///< In its clock's map.
   };

@@ -53,6 +53,8 @@ class ticker {
 
   class [[nodiscard("a ticker does nothing until it is awaited")]] frame_wait : public detail::clock_sleep {
    public:
+    using as_task = task<frame>;
+
     explicit frame_wait(ticker& owner) noexcept
         : clock_sleep(owner.clock_, ticks{0}, from::tick_zero), ticker_(&owner) {}
 
