@@ -117,7 +117,9 @@ struct everyday_room {
   task_group tasks;
 
   task<> run_frames(int phase) {
-    co_await sleep_ticks(phase);
+    // Starting the entities takes several ticks, after which a plain sleep would put every room in the same phase.
+    do co_await sleep_ticks(1);
+    while (now() % game::frame_ticks != phase);
     const auto origin = monotonic_now() - statistics().uptime;
     const std::int64_t first_tick = now();
     std::array<char, game::snapshot_bytes> snapshot{};
@@ -142,7 +144,7 @@ struct everyday_room {
 task<> everyday_server() {
   std::deque<everyday_room> rooms(1 + given.count() / game::room_size);
   int phase = 0;
-  for (everyday_room& room : rooms) room.tasks.spawn(room.run_frames(1 + phase++ % game::frame_ticks));
+  for (everyday_room& room : rooms) room.tasks.spawn(room.run_frames(phase++ % game::frame_ticks));
   for (std::size_t index = 0; index < static_cast<std::size_t>(given.entities); ++index) {
     everyday_room& room = rooms[index % rooms.size()];
     room.tasks.spawn(room.live());

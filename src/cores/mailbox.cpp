@@ -2,8 +2,6 @@
 
 #include <sys/eventfd.h>
 
-#include "cores/core_set.hpp"
-
 namespace cotick::detail {
 namespace {
 
@@ -62,14 +60,9 @@ bool mailbox::push(message& sent) noexcept {
   return true;
 }
 
-void mailbox::on_main_ended() {
-  outlives_main_ = core_set::find() != nullptr && !home_->stopping();
-  publish_state();
-}
-
 mailbox::welcome mailbox::ordinary_welcome() const noexcept {
   if (!home_->main_ended()) return welcome::always;
-  if (!outlives_main_) return welcome::never;
+  if (!home_->idles_for_crew()) return welcome::never;
   if (!home_->stopping()) return welcome::while_serving;
   return grace.is_running() ? welcome::always : welcome::never;
 }

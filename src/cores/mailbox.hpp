@@ -61,7 +61,7 @@ class mailbox final : public destination, work_source, loop_resource, io_events 
   bool prepare_to_block() override;
   void collect() override;
   bool begin_grace() override { return grace.begin(); }
-  void on_main_ended() override;
+  void on_stage_changed() override { publish_state(); }
   void on_ready(direction way) override;
   void on_loop_end() override;
 
@@ -87,7 +87,6 @@ class mailbox final : public destination, work_source, loop_resource, io_events 
   const owned_descriptor doorbell_;
 
   alignas(cache_line) loop* home_;
-  bool outlives_main_ = false;  // Its main task returned before the stop.
   io_port* port_ = nullptr;
   message* arrivals_ = nullptr;  // Oldest first.
   member_job<mailbox, &mailbox::deliver_arrivals> delivery_{*this};

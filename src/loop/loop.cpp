@@ -119,7 +119,7 @@ loop_statistics loop::statistics() const {
   snapshot.tasks = task_count();
   snapshot.task_errors = errors_reported();
   snapshot.slow_tasks = slow_steps_.slow_steps();
-  snapshot.timers = wheel_.size();
+  snapshot.timers = wheel_.size() + timeouts_.size();
   snapshot.tick_timeouts = driver_->timeouts_submitted();
   snapshot.log_lines_dropped = log_context::of_this_thread().dropped;
   return snapshot;

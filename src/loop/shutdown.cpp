@@ -65,10 +65,11 @@ void loop::begin_ending() {
 void loop::end_main() {
   begin_ending();
   main_ended_ = true;
+  idles_for_crew_ = crew_ != nullptr && !stopping();
   deadline_.cancel();
   overdue_ = false;
   cancel_tasks_up_to(task_role::ordinary);
-  if (work_source_ != nullptr) work_source_->on_main_ended();
+  if (work_source_ != nullptr) work_source_->on_stage_changed();
 }
 
 void loop::finish_owed_work() {
@@ -79,7 +80,8 @@ void loop::finish_owed_work() {
   // A main task that may take longer than `finish_timeout` must not use all of it up.
   set_deadline(options_.shutdown_timeout < options_.finish_timeout ? ending_began_ : began, options_.finish_timeout);
   request_stop();
-  if (work_source_ != nullptr) work_source_->on_main_ended();
+  idles_for_crew_ = false;
+  if (work_source_ != nullptr) work_source_->on_stage_changed();
 
   cancel_and_finish(task_role::main, extent::first_wave);
   cancel_and_finish(task_role::resident, extent::all);
@@ -158,7 +160,9 @@ void loop::close_everything() {
 
   // Timers that outlive the tasks must not fire while the sockets are flushed.
   wheel_.clear();
+  timeouts_.clear();
   next_turn_.clear();
+  next_turn_timeouts_.clear();
   stop_tick_ = stop_tick_.value_or(now());
   // The flush has what the main task left of `shutdown_timeout`. Time spent on saves since then is not taken from it,
   // as long as the whole stays within `finish_timeout`.

@@ -30,17 +30,12 @@ void loop::turn() {
   poll();
   end_callback();  // Both of those call the user's framings and filters.
   while (!next_turn_.empty()) ready_.push(next_turn_.pop());
+  while (!next_turn_timeouts_.empty()) timeouts_.add_node(next_turn_timeouts_.pop(), 0);
   run_ready();
-  run_expired();
+  run_due(wheel_, horizon_);
   run_ready();
-  if (!last_in_tick_.empty()) run_timeouts();
-  if (trimmed_on_ != horizon_) trim_memory();
-}
-
-/// A little each tick.
-void loop::trim_memory() {
-  trimmed_on_ = horizon_;
-  if (!driver_->is_simulated()) block_pool::trim(clock_.coarse_time());
+  run_due(timeouts_, fired_through());
+  run_ready();
 }
 
 void loop::flush_outboxes() {
@@ -90,22 +85,27 @@ bool loop::take_input(const wait_plan& plan) {
 }
 
 bool loop::has_work() const noexcept {
-  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !last_in_tick_.empty() ||
-         (last_tick() > horizon_ && !wheel_.empty());
+  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !next_turn_timeouts_.empty() ||
+         (last_tick() > horizon_ && has_timers());
+}
+
+/// Gives a little back each tick, and before an idle loop sleeps. Returns whether that loop needs a tick to give more.
+bool loop::trim_memory(bool before_sleep) {
+  const bool is_new_tick = std::exchange(trimmed_on_, horizon_) != horizon_;
+  if (driver_->is_simulated() || !(is_new_tick || before_sleep)) return false;
+  block_pool::trim(clock_.coarse_time());
+  return before_sleep && block_pool::needs_trimming();
 }
 
 wait_plan loop::plan_wait() {
   wait_plan plan{.may_block = !has_work() && (work_source_ == nullptr || work_source_->prepare_to_block()),
                  .wake_at = {}};
-  if (wheel_.empty()) {
-    // No tick is coming. One is asked for only if there is more memory to give back than one share.
-    if (!plan.may_block || driver_->is_simulated()) return plan;
-    trim_memory();
-    if (!block_pool::needs_trimming()) return plan;
-  }
+  const bool is_idle = !has_timers();
+  const bool is_trimming = trim_memory(is_idle && plan.may_block);
+  if (is_idle && !is_trimming) return plan;
   if (!driver_->is_simulated()) {
     plan.wake_at = clock_.start_of(last_tick() + 1);
-  } else if (const std::int64_t next = std::max(wheel_.next_event(), last_tick() + 1);
+  } else if (const std::int64_t next = std::max(std::min(wheel_.next_event(), timeouts_.next_event()), last_tick() + 1);
              next < clock_.tick_at(nanoseconds::max())) {
     plan.wake_at = clock_.start_of(next);
   }
@@ -138,46 +138,28 @@ void loop::run_ready() {
   }
 }
 
-/// Runs the jobs that `take` gives until it has none, and returns true; or until the budget ends, and returns false.
-/// `rest` gives the slot of those that follow.
-template <class Take, class Rest>
-bool loop::run_batches(Take take, Rest rest) {
-  for (phase_budget budget(clock_, least_expiries, most_expiries); !budget.is_used_up();
-       budget.spend(lookahead::batch)) {
-    unsigned cold_lines = 0;
-    for (std::size_t left = lookahead::batch; left > 0; --left) {
-      job* const next = take();
-      if (next == nullptr) return true;
-      cold_lines |= next->cold_lines;
-      if (lookahead_.is_active()) lookahead_.advance(rest());
-      step(*next);
+/// Runs the jobs of `wheel` up to the tick `until`, as far as the budget allows.
+void loop::run_due(timing_wheel& wheel, std::int64_t until) {
+  phase_budget budget(clock_, least_expiries, most_expiries);
+  for (std::size_t batches = 0; wheel.advance(until); ++batches) {
+    if (budget.is_used_up()) {
+      stay_awake_ = true;  // Sockets get a turn, then the rest follows.
+      return;
     }
-    lookahead_.adapt(returns_, cold_lines != 0);
-  }
-  return false;
-}
-
-void loop::run_expired() {
-  std::size_t fired = 0;
-  const auto take = [&]() -> job* {
-    auto* const due = static_cast<job*>(wheel_.pop_due(horizon_));
-    if (due == nullptr) return nullptr;
-    if (fired++ % quiet_run == 0 && !is_quiet() && wheel_.due_count() >= quiet_run) [[unlikely]]
+    if (batches % (quiet_run / lookahead::batch) == 0 && !is_quiet() && wheel.due_count() >= quiet_run)
       driver_->try_to_be_quiet(clock_.start_of(last_tick() + 1));
-    ++counters.wakes;
-    return due;
-  };
-  const bool finished = run_batches(take, [this]() -> const slot& { return wheel_.due_nodes(); });
-  if (!finished) stay_awake_ = true;  // Sockets get a turn, then the rest follows.
-}
+    lookahead_.prepare(wheel.due_nodes(), batches == 0, returns_);
 
-void loop::run_timeouts() {
-  const auto take = [this]() -> job* {
-    const bool is_due = !last_in_tick_.empty() && last_in_tick_.peek(0)->deadline() <= fired_through();
-    return is_due ? &static_cast<job&>(last_in_tick_.pop()) : nullptr;
-  };
-  run_batches(take, [this]() -> const slot& { return last_in_tick_; });
-  run_ready();
+    std::size_t fired = 0;
+    for (; fired < lookahead::batch; ++fired) {
+      wheel_node* const due = wheel.pop_due(until);
+      if (due == nullptr) break;
+      step(static_cast<job&>(*due));
+    }
+    counters.wakes += fired;
+    budget.spend(fired);
+    lookahead_.learn(fired, returns_);
+  }
 }
 
 inline void loop::step(job& next) {

@@ -16,6 +16,18 @@ std::span<slot::entry> slot::used_part(chunk& part) const noexcept {
   return {part.previous != nullptr ? part.begin() : front_, part.next != nullptr ? part.end() : back_};
 }
 
+std::size_t slot::peek(std::span<const wheel_node*> nodes) const noexcept {
+  std::size_t count = 0;
+  for (chunk* part = empty() ? nullptr : &chunk_of(front_); part != nullptr && count < nodes.size();
+       part = part->next) {
+    const std::span<entry> entries = used_part(*part);
+    const std::size_t taken = std::min(entries.size(), nodes.size() - count);
+    std::ranges::copy(entries.first(taken), nodes.subspan(count).begin());
+    count += taken;
+  }
+  return count;
+}
+
 void slot::warm_up() const noexcept {
   if (empty()) return;
   chunk& first = chunk_of(front_);

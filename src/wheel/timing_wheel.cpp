@@ -17,12 +17,6 @@ void timing_wheel::add_node_slowly(wheel_node& node, std::int64_t deadline) {
   file(node, deadline, is_near(deadline) ? 0 : level_for(deadline));
 }
 
-/// Goes on to the first tick whose slot holds nodes. Returns false if it reaches `until` without finding one.
-bool timing_wheel::advance(std::int64_t until) {
-  while (present_->empty() && time_ < until) timer_shift(until);
-  return !present_->empty();
-}
-
 void timing_wheel::note_time() noexcept {
   constexpr std::int64_t lap = std::int64_t{1} << near_bits;
   present_ = &slots_[position(0, time_)];

@@ -132,3 +132,31 @@ TEST_CASE("under random pauses, scales, stalls and cancels, a clock rings each a
   }
   CHECK(rung > 50'000);
 }
+
+TEST_CASE("alarms that change their own clock's speed still ring on their ticks, in the order armed") {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    simulate([seed]() -> task<> {
+      std::mt19937_64 dice(seed);
+      game_clock clock;
+      timer resumer;
+      std::pair<std::int64_t, int> last_rung;
+      int armed = 0;
+      task_group sleepers;
+      const auto live = [&]() -> task<> {
+        for (int round = 0; round < 20; ++round) {
+          const std::pair own{clock.now() + 1 + static_cast<std::int64_t>(dice() % 40), ++armed};
+          co_await clock.sleep_until(own.first);
+          REQUIRE(clock.now() == own.first);
+          REQUIRE(std::exchange(last_rung, own) < own);
+          if (dice() % 20 == 0) clock.set_scale(std::array{0.1, 0.3, 1.0, 1.0, 1.1, 3.0, 20.0}[dice() % 7]);
+          if (dice() % 100 != 0) continue;
+          clock.pause();
+          resumer.start(ticks{static_cast<std::int64_t>(dice() % 9)}, [&] { clock.resume(); });
+        }
+      };
+      for (std::uint64_t count = 1 + dice() % 80; count > 0; --count) sleepers.spawn(live);
+      co_await sleepers.join();
+    });
+  }
+}

@@ -127,7 +127,7 @@ TEST_CASE("after a stall a ticker skips frames, or catches up on a bounded numbe
 
 TEST_CASE("a paused game clock holds its sleeps, timers and tickers, and costs the loop nothing") {
   simulate([]() -> task<> {
-    static_assert(sizeof(game_clock) < 1024);
+    static_assert(sizeof(game_clock) <= 256);
     moments fired;
     game_clock clock;
     timer alarm(clock);

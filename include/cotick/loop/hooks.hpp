@@ -32,7 +32,8 @@ class work_source {
   /// The loop has been asked to stop. Returns true if handlers that may use this loop get a grace period, at the end
   /// of which it calls `loop::tell_main_to_stop`.
   virtual bool begin_grace() = 0;
-  virtual void on_main_ended() = 0;
+  /// `loop::main_ended` or `loop::idles_for_crew` has changed.
+  virtual void on_stage_changed() = 0;
 
  protected:
   ~work_source() = default;

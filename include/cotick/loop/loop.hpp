@@ -71,9 +71,13 @@ class loop : public scheduler {
     schedule(later, deadline);
   }
 
-  /// The rule for a tie. `due` runs once the other timers of its tick have fired, and the tasks that they woke have
-  /// run.
-  void run_last_in_tick(job& due) { last_in_tick_.push(due, wheel_.time()); }
+  /// Like `schedule`, with the rule for a tie: `later` runs once the other timers of its tick have fired, and the tasks
+  /// that they woke have run.
+  void schedule_timeout(job& later, std::int64_t deadline) {
+    if (deadline > last_tick()) [[likely]]
+      return timeouts_.add_node(later, deadline);
+    next_turn_timeouts_.push(later, deadline);
+  }
 
   /// Parks a task until `deadline`. Call `now` first.
   void sleep_until(job& sleeper, std::int64_t deadline) {
@@ -112,6 +116,8 @@ class loop : public scheduler {
   std::int64_t stop_tick() const noexcept { return stop_tick_.value_or(never); }
   void tell_main_to_stop();
   bool main_ended() const noexcept { return main_ended_; }
+  /// Whether the main task returned before any stop, and other cores are still at work.
+  bool idles_for_crew() const noexcept { return idles_for_crew_; }
 
   /// Where the running task waits for the request to stop, and whether it has to. A main task may hear of it later.
   wait_queue& stop_waiters() noexcept { return role() == task_role::main ? main_stop_waiters_ : stop_waiters_; }
@@ -133,7 +139,7 @@ class loop : public scheduler {
 
  private:
   void turn();
-  void trim_memory();
+  bool trim_memory(bool before_sleep);
   void flush_outboxes();
   void poll();
   bool take_input(const wait_plan& plan);
@@ -141,10 +147,8 @@ class loop : public scheduler {
   wait_plan plan_wait();
   void nap_through_input();
   void run_ready();
-  void run_expired();
-  void run_timeouts();
-  template <class Take, class Rest>
-  bool run_batches(Take take, Rest rest);
+  void run_due(timing_wheel& wheel, std::int64_t until);
+  bool has_timers() const noexcept { return !wheel_.empty() || !timeouts_.empty(); }
   void step(job& next);
   void sleep_ticks_slowly(job& sleeper, std::int64_t count);
 
@@ -180,7 +184,7 @@ class loop : public scheduler {
   std::int64_t napped_in_tick_ = -1;
 
   slot next_turn_;
-  slot last_in_tick_;
+  slot next_turn_timeouts_;
   slot flushes_;
   bool stay_awake_ = false;
   work_source* work_source_ = nullptr;
@@ -194,6 +198,7 @@ class loop : public scheduler {
   wait_queue main_stop_waiters_;
   bool main_told_to_stop_ = false;
   bool main_ended_ = false;
+  bool idles_for_crew_ = false;
   std::exception_ptr main_error_;
   std::int64_t ending_began_ = 0;
   std::uint64_t failures_before_ending_ = 0;
@@ -209,6 +214,7 @@ class loop : public scheduler {
   nanoseconds cpu_at_start_{};
   library_group spawned_;
   timing_wheel wheel_;
+  timing_wheel timeouts_;  ///< It follows the other, which is how data wins a tie.
 };
 
 }  // namespace cotick::detail

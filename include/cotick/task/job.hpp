@@ -52,8 +52,9 @@ class job : public wheel_node {
   wait_reason waits_for = wait_reason::turn;
 
   /// How many cache lines of its frame or its target are worth prefetching. Zero if those around the node will do.
-  std::uint8_t cold_lines : 7 = 0;
+  std::uint8_t cold_lines : 6 = 0;
   bool stands_for_task : 1 = false;
+  bool is_wide : 1 = false;  ///< It is a `wide_proxy_job`.
 
  protected:
   explicit job(bool task) noexcept : is_task(task) {}
@@ -89,19 +90,18 @@ class member_job : public callback_job {
 
 class task_base;
 
-struct job_targets {
-  void* target = nullptr;   ///< The job or the function object that it runs.
-  void* context = nullptr;  ///< Anything else that it will touch, or null.
+struct job_target {
+  void* target = nullptr;  ///< The job or the function object that it runs.
 };
 
 /// A callback that leads to memory elsewhere, and says where so that the loop can prefetch it.
-class proxy_job : public job_targets, public callback_job {
+class proxy_job : public job_target, public callback_job {
  public:
   explicit proxy_job(function to_run) noexcept : callback_job(to_run) {}
 
   void stand_for(job& waiting) noexcept {
     target = &waiting;
-    cold_lines = std::max<std::uint8_t>(waiting.cold_lines, 2) & 0x7fU;
+    cold_lines = std::max<std::uint8_t>(waiting.cold_lines, 2) & 0x3fU;
     stands_for_task = waiting.is_task;
   }
 
@@ -110,6 +110,18 @@ class proxy_job : public job_targets, public callback_job {
 
   /// Runs the job that it stands for, now. Defined with the scheduler.
   void run_target() const;
+};
+
+struct job_contexts {
+  void* context = nullptr;  ///< An object, of which it touches the first `context_bytes`.
+  void* cell = nullptr;     ///< A word somewhere else.
+  static constexpr std::size_t context_bytes = 56;
+};
+
+/// A proxy that touches up to two more places. They come first, so as to share a cache line with the node.
+class wide_proxy_job : public job_contexts, public proxy_job {
+ public:
+  explicit wide_proxy_job(function to_run) noexcept : proxy_job(to_run) { is_wide = true; }
 };
 
 /// How long a shutdown spares a task: it cancels them in this order. A task passes its role on to what it spawns.
@@ -133,7 +145,7 @@ class task_base : public list_node, public job {
   task_base() noexcept : job(true) {
     // operator new ran just before. A coroutine that g++ 12 has miscompiled begins one word past what that returned.
     if (frame() - sizeof(void*) == newest_frame.begin) report_miscompiled_frame();
-    cold_lines = newest_frame.cold_lines & 0x7fU;
+    cold_lines = newest_frame.cold_lines & 0x3fU;
   }
 
   static void* operator new(std::size_t size) {

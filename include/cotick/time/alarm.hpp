@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
-#include <utility>
 
 #include <cotick/time/delay.hpp>
 
@@ -13,24 +10,20 @@ class game_clock;
 
 namespace detail {
 
-class alarm;
-
-/// By tick, and then in the order armed.
-using alarm_key = std::pair<std::int64_t, std::uint64_t>;
-using sorted_alarms = std::map<alarm_key, alarm*, std::less<>, pool_allocator<std::pair<const alarm_key, alarm*>>>;
+class seat;
 
 /// A job that runs on a tick of a game clock, or of the loop if it has no clock. Timers, tickers and the sleeps of a
 /// clock are all alarms.
-class alarm : public proxy_job {
+class alarm : public wide_proxy_job {
  public:
-  alarm(function ring, game_clock* clock) noexcept : proxy_job(ring) { context = clock; }
+  alarm(function ring, game_clock* clock) noexcept : wide_proxy_job(ring) { context = clock; }
   ~alarm() { disarm(); }
 
   game_clock* clock() const noexcept { return static_cast<game_clock*>(context); }
-  bool armed() const noexcept { return place_ != place::loop || pending(); }
+  bool armed() const noexcept { return own_seat() != nullptr || pending(); }
 
   /// Ticks are those of the alarm's own clock.
-  std::int64_t due() const noexcept { return place_ != place::loop ? due_ : deadline(); }
+  std::int64_t due() const noexcept { return own_seat() != nullptr ? due_ : deadline(); }
 
   /// It must not be armed, and the loop's `now` must have been called in this step.
   void arm(loop& home, std::int64_t tick);
@@ -53,8 +46,8 @@ class alarm : public proxy_job {
   bool restarts_in_place : 1 = false;
 
  protected:
-  /// The job's function asks this first. If the clock has changed speed since the alarm was filed, it takes the alarm
-  /// back to run it later, and this returns false.
+  /// The job's function asks this first. If it gives false, the clock has taken the alarm back, and itself calls the
+  /// function again at the right moment. That may have happened already, so the alarm may be gone.
   bool may_ring();
 
   bool rings_if_clock_ends_ : 1 = false;
@@ -63,19 +56,13 @@ class alarm : public proxy_job {
  private:
   friend game_clock;
 
-  enum class place : std::uint8_t {
-    loop,    ///< Its clock does not know of it: it is idle, or has no clock.
-    filed,   ///< In the loop's wheel, and in its clock's roster.
-    sorted,  ///< In its clock's map.
-  };
-
+  /// In its clock's roster. Null if it is idle, or has no clock.
+  seat* own_seat() const noexcept { return static_cast<seat*>(cell); }
   void disarm_slowly() noexcept;
 
-  place place_ : 2 = place::loop;
   std::uint32_t home_id_ = 0;
   std::int64_t due_ = 0;
   std::uint64_t order_ = 0;
-  std::uint32_t seat_ = 0;  // In the roster.
 };
 
 }  // namespace detail

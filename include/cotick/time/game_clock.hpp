@@ -1,27 +1,33 @@
 #pragma once
 
-// A clock's alarms wait in the loop's own wheel, *filed* under the tick of the loop on which they will be due if the
-// clock keeps its speed. At scale 1, and undisturbed, they ring straight from there.
+// A clock's alarms wait in the loop's own wheel, and as a rule they ring straight from there. Each is in one of these
+// states:
 //
-// Any other alarm that the wheel brings up is *sorted* into the clock's map, which rings it at its time and in its
-// order. So pausing or slowing a clock touches no alarm: they come up early, once, and then wait in the map. Only
-// speeding up must fetch the filed ones, and the roster is there to find them.
+//   filed     in the wheel, under the loop's tick on which it will be due if the clock keeps its speed
+//   parked    in a queue of the clock's, while that stands still
+//   lined up  due, and in a heap that rings it after the wheel has done this tick, in the right order
 //
-// Invariants: no alarm is filed later than it can be due; an alarm rings straight from the wheel only if the map has
-// none that is due as early.
+// Pausing or slowing a clock touches no alarm: they come up early, and are then parked or filed anew. Only speeding up
+// must fetch the filed ones, and the roster is there to find them.
+//
+// Invariants: every armed alarm has a seat in the roster; none is filed later than it can be due; one rings straight
+// from the wheel only if no other can have to go before it.
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include <cotick/time/alarm.hpp>
+#include <cotick/time/roster.hpp>
+#include <cotick/time/timeline.hpp>
 
 namespace cotick {
 namespace detail {
 
 /// The present tick of `clock`, and the tick on which a delay ends. Null stands for the loop's own clock.
-std::int64_t now_on(const game_clock* clock) noexcept;
-std::int64_t deadline_on(const game_clock* clock, delay length) noexcept;
+inline std::int64_t now_on(const game_clock* clock) noexcept;
+inline std::int64_t deadline_on(const game_clock* clock, delay length) noexcept;
 
 /// A sleep on a game clock, or on the loop's if that is null.
 class [[nodiscard("a sleep does nothing until it is awaited")]] clock_sleep : public std::suspend_always, alarm {
@@ -70,7 +76,9 @@ class game_clock : detail::immovable {
 
   std::int64_t now() const noexcept {
     detail::scheduler::check_thread(home_);
-    return steady_ ? home_->now() + offset_ : unsteady_now();
+    if (steady_) [[likely]]
+      return home_->now() + offset_;
+    return ringing_at_ ? *ringing_at_ : timeline_.tick_at(home_->now());
   }
 
   void pause();
@@ -92,53 +100,67 @@ class game_clock : detail::immovable {
   friend alarm;
   friend std::int64_t detail::deadline_on(const game_clock* clock, delay length) noexcept;
 
-  /// Holds a filed alarm, or else the number of the next empty seat, marked by its lowest bit.
-  using seat = std::uintptr_t;
-  static constexpr std::uint32_t no_seat = UINT32_MAX;
+  struct place_in_line {
+    std::int64_t due;
+    std::uint64_t order;
+    alarm* waiting;  // It may have been destroyed since, which its seat will show.
+    const detail::seat* seat;
+
+    auto operator<=>(const place_in_line&) const = default;
+  };
 
   double speed() const noexcept { return paused_ ? 0 : scale_; }
-  long double time_at(long double loop_tick) const noexcept;
-  std::int64_t tick_at(std::int64_t loop_tick) const noexcept;
-  std::int64_t loop_tick_of(std::int64_t tick) const noexcept;
-  std::int64_t unsteady_now() const noexcept;
-  std::int64_t deadline_after(delay length) const noexcept;
+  std::int64_t deadline_after(delay length) const noexcept {
+    if (length.in_ticks()) return detail::ticks_after(now(), length.amount());
+    detail::scheduler::check_thread(home_);
+    const bool same_ticks = steady_ && on_grid_ && length.amount() != detail::loop::never;
+    return same_ticks ? length.deadline(*home_) + offset_ : deadline_by_precise_clock(length);
+  }
+  std::int64_t deadline_by_precise_clock(delay length) const noexcept;
   void change_speed(bool paused, double scale);
 
   void add(alarm& added, std::int64_t tick);
-  void file(alarm& added, std::int64_t loop_tick);
-  void unseat(alarm& filed) noexcept;
+  void add_unsteadily(alarm& added);
+  void put_away(alarm& waiting);
+  void refile_all();
   bool hand_out(alarm& filed);
-  void sort_in(alarm& added);
-  void sort_in_all_filed();
-  void unsort(alarm& sorted) noexcept;
-  void schedule_earliest();
-  void ring_after_the_wheel();
-  void on_earliest();
-  void ring_sorted_alarms();
+  void hand_out_unsteadily(alarm& filed);
+  void unseat(alarm& leaving) noexcept {
+    roster_.release(*leaving.own_seat());
+    leaving.cell = nullptr;
+  }
 
-  // What every sleep touches comes first, to share a cache line.
+  void line_up(alarm& due);
+  alarm* take_first_in_line() noexcept;
+  void ring_line();
+  bool ring(alarm& due);
+
+  // What every sleep touches comes first: the loop prefetches `context_bytes` of it.
   detail::loop* home_;
-  std::int64_t offset_;  // At speed 1, its tick minus the loop's.
-  std::int64_t first_sorted_ = detail::loop::never;
+  std::int64_t offset_;              // At speed 1, its tick minus the loop's.
+  std::int64_t in_order_after_ = 0;  // Up to this tick, the wheel may not have its alarms in the order armed.
   std::uint64_t alarms_armed_ = 0;
-  std::uint32_t empty_seat_ = no_seat;
-  bool steady_ = true;   // The speed is 1, and the map is not ringing.
+  bool steady_ = true;   // The speed is 1, and `now` is not held at an alarm's tick.
   bool on_grid_ = true;  // Its ticks begin when the loop's do.
   bool paused_ = false;
-  bool rings_next_ = false;  // `earliest_` is in the ready queue.
-  std::vector<seat> roster_;
+  bool has_line_ = false;
+  detail::roster roster_;
 
-  double scale_ = 1;
-  double slowest_filing_ = 1;  // No filed alarm was filed at a lower speed.
-
-  // The clock read `base_time_` on the loop's tick `base_tick_`, and has kept one speed since.
-  long double base_time_ = 0;
-  std::int64_t base_tick_;
-
-  std::optional<std::int64_t> ringing_at_;  // What `now` shows while a sorted alarm rings.
+  detail::timeline timeline_;
+  std::optional<std::int64_t> ringing_at_;  // What `now` shows while `ring` runs an alarm.
   bool* destroyed_ = nullptr;
-  detail::sorted_alarms sorted_;
-  detail::member_job<game_clock, &game_clock::on_earliest> earliest_{*this};
+  double scale_ = 1;
+  double filing_speed_ = 1;          // No filed alarm was filed for a lower speed.
+  std::int64_t ramp_ends_ = 0;       // Until this tick of the loop, a further rise in speed is expected.
+  std::vector<place_in_line> line_;  // A heap, with the earliest first.
+  detail::member_job<game_clock, &game_clock::ring_line> ringer_{*this};
+  detail::slot parked_;
 };
+
+inline std::int64_t detail::now_on(const game_clock* clock) noexcept { return clock != nullptr ? clock->now() : now(); }
+
+inline std::int64_t detail::deadline_on(const game_clock* clock, delay length) noexcept {
+  return clock != nullptr ? clock->deadline_after(length) : length.deadline(loop::current());
+}
 
 }  // namespace cotick

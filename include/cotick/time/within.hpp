@@ -19,31 +19,25 @@ class timeout : proxy_job {
   void start(task_base& waiting) {
     loop& home = loop::current();
     stand_for(waiting);
-    home.schedule(*this, limit_.deadline(home));
+    home.schedule_timeout(*this, limit_.deadline(home));
   }
 
   /// Returns whether the time ran out. If so, what the task was waiting for has been interrupted.
   bool stop() noexcept {
     cancel();
-    if (state_ != state::expired) return false;
+    if (!expired_) return false;
     scheduler::current().interrupt(target_task());
     return true;
   }
 
  private:
-  enum class state : std::uint8_t { running, due, expired };
-
   static void come_due(callback_job& job) {
     auto& self = static_cast<timeout&>(job);
-    if (self.state_ == state::running) {
-      self.state_ = state::due;
-      return loop::current().run_last_in_tick(self);  // Data wins a tie.
-    }
-    self.state_ = state::expired;
-    self.run_target();
+    self.expired_ = true;
+    scheduler::current().resume(self.target_task());
   }
 
-  state state_ = state::running;
+  bool expired_ = false;
   delay limit_;
 };
 

@@ -87,11 +87,11 @@ class slot {
     return node;
   }
 
-  /// The node `distance` entries behind the front, for a distance of at most 16. Null if there is none or it is
-  /// cancelled.
-  const wheel_node* peek(std::size_t distance) const noexcept {
-    return size_ > distance ? *entry_ahead(distance) : nullptr;
-  }
+  /// The slot must not be empty.
+  const wheel_node& front() const noexcept { return **front_; }
+
+  /// Copies the first entries to `nodes`, null for a cancelled one, and returns how many that was.
+  std::size_t peek(std::span<const wheel_node*> nodes) const noexcept;
 
   void clear() noexcept {
     while (!empty()) pop();
@@ -99,6 +99,18 @@ class slot {
 
   /// Starts loading the first nodes, which no earlier `pop` has asked for.
   void warm_up() const noexcept;
+
+  /// A node sits half a line into a coroutine frame, and most frames are two lines long.
+  static void prefetch(const wheel_node* node) noexcept {
+    prefetch_line(address_of(node) - cache_line / 2);
+    prefetch_line(address_of(node) + cache_line / 2);
+  }
+
+  /// Starts loading what cancelling `node` will touch. It must be pending.
+  static void prefetch_for_cancel(const wheel_node& node) noexcept {
+    prefetch_line(address_of(node.entry_));
+    prefetch_line(address_of(&chunk_of(node.entry_)));
+  }
 
  private:
   friend wheel_node;
@@ -130,12 +142,6 @@ class slot {
   static bool is_past_chunk(const entry* place) noexcept { return address_of(place) % sizeof(chunk) == 0; }
   static chunk& chunk_of(const entry* place) noexcept {
     return *reinterpret_cast<chunk*>(address_of(place) & ~(sizeof(chunk) - 1));
-  }
-
-  /// A node sits half a line into a coroutine frame, and most frames are two lines long.
-  static void prefetch(const wheel_node* node) noexcept {
-    prefetch_line(address_of(node) - cache_line / 2);
-    prefetch_line(address_of(node) + cache_line / 2);
   }
 
   /// It exists if more than `distance` nodes are left: a middle chunk always has all its entries.

@@ -52,9 +52,15 @@ class timing_wheel {
     }
   }
 
+  /// Goes on to the first tick that has nodes filed under it. Returns false if it reaches `until` without finding one.
+  bool advance(std::int64_t until) {
+    while (present_->empty() && time_ < until) timer_shift(until);
+    return !present_->empty();
+  }
+
   /// Advances toward the tick `until`, and returns the next node due on the way, or null on arrival.
   wheel_node* pop_due(std::int64_t until) {
-    while (!present_->empty() || advance(until)) {
+    while (advance(until)) {
       wheel_node& node = present_->pop();
       if (node.deadline_ <= time_) [[likely]]
         return &node;
@@ -115,7 +121,6 @@ class timing_wheel {
 
   void file(wheel_node& node, std::int64_t deadline, unsigned level);
   void add_node_slowly(wheel_node& node, std::int64_t deadline);
-  bool advance(std::int64_t until);
   void note_time() noexcept;
   unsigned level_for(std::int64_t deadline) const noexcept;
   void timer_shift(std::int64_t until);

@@ -12,6 +12,7 @@
 #include <cotick/base/bytes.hpp>
 #include <cotick/base/list.hpp>
 #include <cotick/io/options.hpp>
+#include <cotick/wheel/slot.hpp>
 
 namespace cotick::detail {
 
@@ -44,7 +45,9 @@ class ring : immovable {
   /// Hands each completion so far to `handle`, which may queue new entries, and returns their number.
   std::size_t reap(auto handle) {
     std::size_t count = 0;
-    for (take_all_completions(); count < taken_.size(); ++count) handle(completion{taken_[count]});
+    take_all_completions();
+    for (const completion& each : taken_) prefetch_line(each.user_data);  // It is the address of whoever asked.
+    for (; count < taken_.size(); ++count) handle(completion{taken_[count]});
     taken_.clear();
     return count;
   }

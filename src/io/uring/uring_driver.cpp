@@ -113,7 +113,8 @@ class uring_driver final : public kernel_driver {
         uring_port::dispatch(done);
       }
     });
-    // Those that fell short have just said so.
+    // A send that skips its completion posts one only if it was short. All of those have just been reaped, so every
+    // send still on this list succeeded in full.
     while (sends_were_submitted && !context_.unconfirmed.empty()) context_.unconfirmed.front()->confirm_send();
     return std::exchange(context_.input_restarted, false) || count >= full_batch || context_.queues.overflowed() ||
            !context_.unconfirmed.empty();
