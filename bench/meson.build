@@ -1,4 +1,4 @@
-if not get_option('benchmarks').require(has_cli11, error_message: 'the benchmarks need CLI11').allowed()
+if not has_benchmarks
   subdir_done()
 endif
 

@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::size_t longest_line = 4096;
+constexpr std::size_t longest_name = 64;
+constexpr auto idle_limit = 30min;
 
 /// The next line that is not blank.
 task<result<std::string>> next_line(connection& guest) {
@@ -24,19 +26,22 @@ task<> session(connection guest, audience& room) {
   guest.send("What is your name?");
   const auto name = co_await within(1min, next_line(guest));
   if (!name) co_return;
+  if (name->size() > longest_name) {
+    guest.send("* that name is too long");
+    co_return;
+  }
 
   const auto seat = room.join(guest);
-  room.send(fmt::format("* {} joined", name->substr(0, longest_line)));
-  while (auto line = co_await next_line(guest)) {
-    if (name->size() + line->size() > longest_line) {
+  room.send(fmt::format("* {} joined", *name));
+  while (auto line = co_await within(idle_limit, next_line(guest))) {
+    if (line->size() > longest_line) {
       guest.send("* that line is too long");
     } else {
       room.send_except(guest, fmt::format("{}: {}", *name, *line));
     }
-    co_await yield();  // Lets the outboxes drain, so that one fast talker cannot overfill everyone's.
   }
-  if (stopping()) guest.send("* the server is shutting down");
-  room.send_except(guest, fmt::format("* {} left", name->substr(0, longest_line)));
+  guest.send(stopping() ? "* the server is shutting down" : "* goodbye");
+  room.send_except(guest, fmt::format("* {} left", *name));
 }
 
 task<> server(const endpoint& where) {

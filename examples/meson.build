@@ -1,10 +1,15 @@
+# The benchmarks share the command line of the examples, and may be built without them.
+has_examples = cpp.has_header('CLI/CLI.hpp', required: get_option('examples'))
+has_benchmarks = cpp.has_header('CLI/CLI.hpp', required: get_option('benchmarks'))
+if has_examples or has_benchmarks
+  flags_lib = static_library('flags', 'common/flags.cpp', dependencies: fmt_dep, override_options: ['optimization=0'])
+endif
+
 programs = {}
-has_cli11 = cpp.has_header('CLI/CLI.hpp', required: get_option('examples'))
-if not has_cli11
+if not has_examples
   subdir_done()
 endif
 
-flags_lib = static_library('flags', 'common/flags.cpp', dependencies: fmt_dep, override_options: ['optimization=0'])
 program_dep = declare_dependency(link_with: flags_lib, include_directories: '.', dependencies: [cotick_dep, fmt_dep])
 
 # The tests run the game itself in a simulation.

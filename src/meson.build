@@ -16,11 +16,13 @@ sources = files(
   'task/wait_queue.cpp',
   'io/epoll/epoll_driver.cpp',
   'io/epoll/epoll_port.cpp',
+  'io/datagram_batch.cpp',
   'io/kernel_driver.cpp',
   'io/start_driver.cpp',
   'io/uring/ring.cpp',
   'io/uring/uring_driver.cpp',
   'io/uring/uring_port.cpp',
+  'loop/buffer_budget.cpp',
   'loop/descriptor_watch.cpp',
   'loop/lookahead.cpp',
   'loop/loop.cpp',
@@ -37,7 +39,9 @@ sources = files(
   'time/ticker.cpp',
   'time/timeline.cpp',
   'time/timer.cpp',
+  'sync/rate_limit.cpp',
   'cores/cores.cpp',
+  'cores/cpus.cpp',
   'cores/grace_period.cpp',
   'cores/mailbox.cpp',
   'cores/meeting_point.cpp',
@@ -46,15 +50,20 @@ sources = files(
   'cores/thread_pool.cpp',
   'net/audience.cpp',
   'net/bind_socket.cpp',
+  'net/codec.cpp',
   'net/connect.cpp',
+  'net/endpoint.cpp',
+  'net/endpoint_input.cpp',
+  'net/endpoint_output.cpp',
   'net/framing.cpp',
+  'net/input_gate.cpp',
   'net/listener.cpp',
   'net/move_to.cpp',
+  'net/outbox.cpp',
+  'net/proxy_protocol.cpp',
   'net/serve.cpp',
   'net/stream.cpp',
-  'net/stream_input.cpp',
-  'net/stream_output.cpp',
-  'net/stream_state.cpp',
+  'net/tcp_transport.cpp',
   'net/udp.cpp',
   'sim/simulation.cpp',
   'sim/virtual_datagrams.cpp',
@@ -77,14 +86,22 @@ crypto_dep = dependency('libcrypto', required: get_option('websocket'), include_
 has_beast = cpp.has_header('boost/beast/http/parser.hpp', required: get_option('websocket'))
 modules += {'websocket': wslay_dep.found() and crypto_dep.found() and has_beast}
 if modules['websocket']
-  sources += files('websocket/frame_writer.cpp', 'websocket/framing.cpp', 'websocket/handshake.cpp', 'websocket/http.cpp')
+  sources += files('http/head.cpp', 'websocket/frame_writer.cpp', 'websocket/framing.cpp', 'websocket/handshake.cpp')
   libraries += [wslay_dep, crypto_dep]
 endif
 
 hiredis_dep = dependency('hiredis', required: get_option('redis'), include_type: 'system')
 modules += {'redis': hiredis_dep.found()}
 if modules['redis']
-  sources += files('redis/client.cpp', 'redis/link.cpp', 'redis/protocol.cpp', 'redis/subscriber.cpp')
+  sources += files(
+    'redis/blocking_pool.cpp',
+    'redis/client.cpp',
+    'redis/commands.cpp',
+    'redis/link.cpp',
+    'redis/pipeline.cpp',
+    'redis/protocol.cpp',
+    'redis/subscriber.cpp',
+  )
   libraries += hiredis_dep
 endif
 

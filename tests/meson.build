@@ -21,13 +21,19 @@ unit_sources = files(
   'time/sleep_test.cpp',
   'time/timer_test.cpp',
   'sync/cancel_storm_test.cpp',
+  'sync/rate_limit_test.cpp',
   'sync/sync_test.cpp',
   'cores/cores_test.cpp',
   'cores/offload_test.cpp',
+  'cores/quota_test.cpp',
   'cores/shutdown_test.cpp',
   'net/close_test.cpp',
   'net/connection_test.cpp',
+  'net/holding_test.cpp',
   'net/kept_message_test.cpp',
+  'net/kernel_test.cpp',
+  'net/pressure_test.cpp',
+  'net/proxy_test.cpp',
   'net/read_test.cpp',
   'net/serve_test.cpp',
   'net/udp_test.cpp',
@@ -36,7 +42,8 @@ unit_sources = files(
   'manual/tasks_test.cpp',
 )
 
-unit_dependencies = [cotick_dep]
+dl_dep = cpp.find_library('dl')
+unit_dependencies = [cotick_dep, dl_dep]
 
 spdlog_dep = dependency('spdlog', required: get_option('tests'), include_type: 'system')
 if spdlog_dep.found()
@@ -46,20 +53,22 @@ endif
 if modules['tls']
   unit_sources += [
     files('tls/tls_test.cpp'),
-    custom_target(output: ['certificate.pem', 'expired.pem', 'key.pem'], command: [find_program('make_certificates.sh'), '@OUTDIR@']),
+    custom_target(output: ['certificate.pem', 'expired.pem', 'intermediate.pem', 'issued.pem', 'key.pem'],
+      command: [find_program('make_certificates.sh'), '@OUTDIR@']),
   ]
+  unit_dependencies += openssl_dep
 endif
 if modules['websocket']
   unit_sources += files('websocket/websocket_test.cpp')
   executable('manual_websocket_client', 'manual/websocket_client.cpp', dependencies: cotick_dep)
 endif
 if modules['redis']
-  unit_sources += files('redis/redis_test.cpp', 'manual/redis_test.cpp')
+  unit_sources += files('redis/failover_test.cpp', 'redis/redis_test.cpp', 'redis/sharing_test.cpp', 'manual/redis_test.cpp')
 endif
 if modules['tls'] and modules['websocket']
   unit_sources += files('manual/browser_test.cpp')
 endif
-if has_cli11
+if has_examples
   unit_sources += files('arena/arena_test.cpp')
   unit_dependencies += game_dep
   executable('seeds', 'arena/seeds.cpp', dependencies: game_dep)
@@ -84,8 +93,8 @@ test('unit without io_uring', executable('deny_io_uring', 'deny_io_uring.cpp'),
 
 # Debian's Python first, because it is the one that sees Debian's python3-* packages.
 python = find_program('/usr/bin/python3', 'python3', required: get_option('tests'))
-if has_cli11 and python.found()
-  foreach name : ['endings', 'examples', 'source', 'web']
+if has_examples and python.found()
+  foreach name : ['endings', 'examples', 'outside', 'source', 'web']
     test(name, python,
       args: ['-B', '-W', 'ignore', '-m', 'unittest', 'test_' + name],
       workdir: meson.current_source_dir() / 'programs',
@@ -102,6 +111,6 @@ if get_option('fuzzers')
   endforeach
 endif
 
-executable('endings', 'programs/endings.cpp', dependencies: [cotick_dep, cpp.find_library('dl')])
+executable('endings', 'programs/endings.cpp', dependencies: [cotick_dep, dl_dep])
 executable('tutorial_server', 'manual/tutorial/server.cpp', dependencies: cotick_dep)
 test('tutorial', executable('tutorial_test', 'manual/tutorial/room_test.cpp', dependencies: cotick_dep, override_options: ['optimization=0']))

@@ -9,6 +9,7 @@
 //   pause, resume                    chat NAME TEXT      rank PLACE SCORE NAME
 //   mark TEXT                        mark TEXT           stats ONLINE SERVERS TASKS WAKES LATENESS_US CPU_PERCENT
 //   pong                             ping                bye WHY
+//   whoami                           you HOST:PORT
 
 #include <charconv>
 #include <chrono>

@@ -42,7 +42,6 @@ hero::hero(room& where, connection& player, std::string chosen_name)
   player.send(fmt::format("welcome\t{}\t{}", id, home_.number), message_kind::text);
   for (const hero* other : home_.heroes_) player.send(introduction(*other), message_kind::text);
   home_.heroes_.push_back(this);
-  home_.tell(introduction(*this));
 }
 
 hero::~hero() { std::erase(home_.heroes_, this); }
@@ -105,6 +104,8 @@ task<> room::run_frames() {
   for (;;) {
     const auto frame = co_await frames.next();
     for (hero* player : heroes_) {
+      // Not at the join, so that someone who joins and leaves without end costs the others nothing.
+      if (!std::exchange(player->introduced_, true)) tell(introduction(*player));
       if (clock_.paused() || player->respawn_.pending()) continue;
       player->advance();
       collide(*player);

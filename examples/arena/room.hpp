@@ -37,6 +37,7 @@ class hero {
   room& home_;
   point place_;
   int score_ = 0;
+  bool introduced_ = false;
   cotick::audience::seat seat_;
   cotick::timer haste_;    // Pending while the buff lasts.
   cotick::timer respawn_;  // Pending while dead.

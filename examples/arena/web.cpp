@@ -16,8 +16,8 @@ using namespace cotick;
 namespace arena {
 namespace {
 
-task<websocket::response> answer(const websocket::request& asked) {
-  websocket::response reply;
+task<http::response> answer(const http::request& asked) {
+  http::response reply;
   if (asked.path == "/") {
     reply = {.content_type = "text/html; charset=utf-8", .body = page};
   } else if (asked.path == "/metrics") {
@@ -36,23 +36,29 @@ task<> visit(tcp_stream stream) {
 }
 
 #if COTICK_HAS_TLS
+/// Anyone can cause a failed handshake, and must not fill the disk with that.
+struct complaints {
+  rate_limit allowed{1, 10};
+};
+
 task<> visit_securely(tcp_stream stream, tls::context identity) {
   const address from = stream.peer_address();
   auto secured = co_await tls::accept(std::move(stream), std::move(identity));
-  if (!secured) co_return fmt::print(stderr, "arena: {}: {}\n", from.to_string(), secured.error().message());
-  co_await visit(std::move(*secured));
+  if (secured) co_return co_await visit(std::move(*secured));
+  if (core_local<complaints>().allowed.try_take())
+    fmt::print(stderr, "arena: {}: {}\n", from.to_string(), secured.error().message());
 }
 #endif
 
 }  // namespace
 
-task<> serve_web(listener door, const std::string& certificate, const std::string& key) {
-  if (certificate.empty() && key.empty()) return serve(std::move(door), visit);
+task<> serve_web(listener door, serve_options options, const std::string& certificate, const std::string& key) {
+  if (certificate.empty() && key.empty()) return serve(std::move(door), visit, options);
 #if COTICK_HAS_TLS
   const auto handler = [identity = tls::context::server(certificate, key)](tcp_stream stream) {
     return visit_securely(std::move(stream), identity);
   };
-  return serve(std::move(door), handler);
+  return serve(std::move(door), handler, options);
 #else
   throw std::runtime_error("cotick was built without TLS");
 #endif

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arena/chat_quota.hpp"
 #include "arena/hub.hpp"
 #include "arena/protocol.hpp"
 #include "common/plain_text.hpp"
@@ -28,17 +29,24 @@ void tell(connection& player, std::string_view kind, std::string_view text) {
   player.send(fmt::format("{}\t{}", kind, text), message_kind::text);
 }
 
+void chat(std::string line, connection& player, timer& cooldown) {
+  if (cooldown.pending()) return tell(player, "refused", "one message every half second, please");
+  cooldown.start(chat_pause, [] {});
+  if (!core_local<chat_quota>().try_take(player.peer_address(), line.size()))
+    return tell(player, "refused", "the chat is busy");
+  hub::submit_chat(std::move(line));
+}
+
 void obey(fields input, connection& player, hero& self, room& home, timer& chat_cooldown) {
   const std::string_view command = input.next();
   if (command == "move") {
     self.heading = {std::clamp(input.next_number(), -1, 1), std::clamp(input.next_number(), -1, 1)};
   } else if (command == "mark") {
     tell(player, "mark", input.next());
-  } else if (command == "say" && chat_cooldown.pending()) {
-    tell(player, "refused", "one message every half second, please");
+  } else if (command == "whoami") {
+    tell(player, "you", player.peer_address().to_string());
   } else if (command == "say") {
-    chat_cooldown.start(chat_pause, [] {});
-    hub::submit_chat(fmt::format("chat\t{}\t{}", self.name, plain_text(input.next())));
+    chat(fmt::format("chat\t{}\t{}", self.name, plain_text(input.next())), player, chat_cooldown);
   } else if (command == "pause") {
     home.pause();
   } else if (command == "resume") {

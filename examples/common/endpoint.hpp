@@ -31,7 +31,7 @@ struct endpoint {
 
   /// On several cores, each calls this and they share the port.
   cotick::listener listen_quietly() const {
-    return cotick::listen(address(), {.sharing = cotick::port_sharing::between_cores})
+    return cotick::listen(address(), {.sharing = cotick::port_sharing::between_cores, .proxy_protocol = behind_proxy})
         .value_or_throw("cannot listen on " + address().to_string());
   }
 
@@ -47,4 +47,5 @@ struct endpoint {
 
   std::string host = "127.0.0.1";
   int port;
+  bool behind_proxy = false;
 };

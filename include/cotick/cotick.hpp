@@ -26,6 +26,7 @@
 #include <cotick/sync/channel.hpp>
 #include <cotick/sync/event.hpp>
 #include <cotick/sync/mutex.hpp>
+#include <cotick/sync/rate_limit.hpp>
 #include <cotick/sync/semaphore.hpp>
 #include <cotick/task/combine.hpp>
 #include <cotick/task/dump.hpp>

@@ -5,6 +5,7 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cstring>
 
@@ -52,6 +53,13 @@ address address::loopback(std::uint16_t port) noexcept {
   return local.with_port(port);
 }
 
+address address::subscriber() const noexcept {
+  constexpr std::size_t prefix_bytes = 8;
+  address network = with_port(0);
+  if (ipv6_) std::fill(network.bytes_.begin() + prefix_bytes, network.bytes_.end(), 0);
+  return network;
+}
+
 address address::with_port(std::uint16_t port) const noexcept {
   address changed = *this;
   changed.port_ = port;
@@ -71,19 +79,9 @@ std::string address::to_string() const {
 namespace detail {
 
 socket_address::socket_address(const address& where) noexcept {
-  if (where.ipv6_) {
-    storage_.sin6_family = AF_INET6;
-    storage_.sin6_port = htons(where.port_);
-    storage_.sin6_scope_id = where.scope_;
-    std::memcpy(&storage_.sin6_addr, where.bytes_.data(), sizeof(in6_addr));
-    return;
-  }
-  sockaddr_in ipv4{};
-  ipv4.sin_family = AF_INET;
-  ipv4.sin_port = htons(where.port_);
-  std::memcpy(&ipv4.sin_addr, where.bytes_.data(), sizeof(in_addr));
-  std::memcpy(&storage_, &ipv4, sizeof ipv4);
-  size = sizeof ipv4;
+  const auto host = std::bit_cast<in6_addr>(where.bytes_);
+  *this = where.ipv6_ ? socket_address(host, where.port_) : socket_address(in_addr{host.s6_addr32[0]}, where.port_);
+  storage_.sin6_scope_id = where.scope_;
 }
 
 socket_address::socket_address(const sockaddr* source, socklen_t length) noexcept
@@ -91,9 +89,27 @@ socket_address::socket_address(const sockaddr* source, socklen_t length) noexcep
   std::memcpy(&storage_, source, size);
 }
 
+socket_address::socket_address(const in_addr& host, std::uint16_t port) noexcept : size(sizeof(sockaddr_in)) {
+  const sockaddr_in ipv4{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = host, .sin_zero = {}};
+  std::memcpy(&storage_, &ipv4, sizeof ipv4);
+}
+
+socket_address::socket_address(const in6_addr& host, std::uint16_t port) noexcept
+    : storage_{.sin6_family = AF_INET6,
+               .sin6_port = htons(port),
+               .sin6_flowinfo = 0,
+               .sin6_addr = host,
+               .sin6_scope_id = 0} {}
+
 address socket_address::to_address() const noexcept {
   address where;
   where.ipv6_ = storage_.sin6_family == AF_INET6;
+  if (where.ipv6_ && IN6_IS_ADDR_V4MAPPED(&storage_.sin6_addr)) {
+    // An IPv4 peer of an IPv6 socket. It must equal the same peer as seen by an IPv4 socket.
+    where.ipv6_ = false;
+    std::memcpy(where.bytes_.data(), &storage_.sin6_addr.s6_addr32[3], sizeof(in_addr));
+    return where.with_port(ntohs(storage_.sin6_port));
+  }
   if (where.ipv6_) {
     where.scope_ = storage_.sin6_scope_id;
     std::memcpy(where.bytes_.data(), &storage_.sin6_addr, sizeof(in6_addr));

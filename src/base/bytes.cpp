@@ -15,6 +15,7 @@ class byte_buffer::cache {
  public:
   static block* take(std::size_t least_capacity) {
     const std::size_t capacity = std::bit_ceil(std::max(least_capacity, smallest_capacity));
+    detail::buffer_bytes_taken += capacity;
     block*& first = list_of(capacity);
     if (first == nullptr) return new (::operator new(sizeof(block) + capacity)) block{capacity, 0, 0, {1}};
     cached_bytes -= capacity;

@@ -23,6 +23,9 @@ std::string describe_error(int code) {
     case errc::name_lookup_failed: return "the name lookup failed";
     case errc::queue_full: return "the queue is full";
     case errc::core_stopped: return "the core has stopped";
+    case errc::burst_too_large: return "too much was sent at once; use write for bulk data";
+    case errc::message_stalled: return "the peer did not finish its message in time";
+    case errc::over_budget: return "the server ran short of memory for buffers";
   }
   return "unknown error";
 }

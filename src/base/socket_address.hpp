@@ -14,6 +14,8 @@ class socket_address {
   socket_address() = default;
   explicit socket_address(const address& where) noexcept;
   socket_address(const sockaddr* source, socklen_t length) noexcept;
+  explicit socket_address(const in_addr& host, std::uint16_t port = 0) noexcept;
+  explicit socket_address(const in6_addr& host, std::uint16_t port = 0) noexcept;
 
   address to_address() const noexcept;
 

@@ -12,6 +12,7 @@
 #include <cotick/loop/run.hpp>
 
 #include "cores/core_set.hpp"
+#include "cores/cpus.hpp"
 #include "cores/mailbox.hpp"
 #include "cores/meeting_point.hpp"
 
@@ -26,26 +27,6 @@ constexpr std::size_t most_cores = CPU_SETSIZE;
 constinit thread_local core_set* this_set = nullptr;
 constinit thread_local std::size_t this_index = 0;
 
-std::vector<std::size_t> allowed_cpus() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) {
-    throw std::system_error(detail::system_code(errno), "cannot read the CPU affinity mask");
-  }
-  std::vector<std::size_t> cpus;
-  for (std::size_t cpu = 0; cpu < most_cores; ++cpu) {
-    if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-void pin_to(std::size_t cpu) {
-  cpu_set_t mask{};
-  CPU_SET(cpu, &mask);
-  if (sched_setaffinity(0, sizeof mask, &mask) != 0) {
-    throw std::system_error(detail::system_code(errno), fmt::format("cannot pin a loop to CPU {}", cpu));
-  }
-}
-
 task<> rethrow(std::exception_ptr error) {
   std::rethrow_exception(error);
   co_return;
@@ -55,7 +36,7 @@ task<> rethrow(std::exception_ptr error) {
 class launch {
  public:
   launch(const std::function<task<>()>& main, const core_options& options)
-      : main_(main), options_(options), count_(options.count != 0 ? options.count : cpus_.size()) {
+      : main_(main), options_(options), count_(options.count != 0 ? options.count : usable_cpus_) {
     cores_.mailboxes.resize(count_);
     if (count_ > cpus_.size())
       detail::log(log_level::warning, fmt::format("{} loops share {} CPUs", count_, cpus_.size()));
@@ -118,7 +99,8 @@ class launch {
 
   std::unique_ptr<detail::loop> start_loop(std::size_t index) {
     pthread_setname_np(pthread_self(), fmt::format("cotick-{}", index).c_str());
-    if (options_.pin && count_ > 1) pin_to(cpus_[index % cpus_.size()]);
+    // Containers with a quota share the visible CPUs, and would all pin their loops to the first few.
+    if (options_.pin && count_ > 1 && usable_cpus_ == cpus_.size()) detail::pin_to(cpus_[index % cpus_.size()]);
     auto home = std::make_unique<detail::loop>(options_.loop);
     cores_.mailboxes[index] = mailbox::current();
     cores_.mailboxes[index]->set_limits(options_);
@@ -134,7 +116,8 @@ class launch {
 
   const std::function<task<>()>& main_;
   const core_options options_;
-  const std::vector<std::size_t> cpus_ = allowed_cpus();
+  const std::vector<std::size_t> cpus_ = detail::allowed_cpus();
+  const std::size_t usable_cpus_ = std::min(cpus_.size(), detail::cpu_quota().value_or(most_cores));
   const std::size_t count_;
   core_set cores_;
   const std::shared_ptr<detail::handler_census> census_ = std::make_shared<detail::handler_census>();

@@ -16,15 +16,13 @@ const std::shared_ptr<mailbox>& mailbox::current() {
   return this_thread_mailbox;
 }
 
-mailbox::mailbox()
-    : doorbell_(loop::current().take_doorbell(), "cannot make the loop's mailbox"), home_(&loop::current()) {
+mailbox::mailbox() : doorbell_(home().take_doorbell(), "cannot make the loop's mailbox") {
   set_limits({});
   publish_state();
-  home_->enroll(*this);
-  home_->set_work_source(this);
-  if (home_->io().is_simulated()) return;
-  port_ = &home_->io().attach(doorbell_.get(), *this);
-  port_->watch(direction::input);
+  home().set_work_source(this);
+  if (home().io().is_simulated()) return;
+  attach(doorbell_.get());
+  port().watch(direction::input);
 }
 
 void mailbox::set_limits(const core_options& options) noexcept {
@@ -61,9 +59,9 @@ bool mailbox::push(message& sent) noexcept {
 }
 
 mailbox::welcome mailbox::ordinary_welcome() const noexcept {
-  if (!home_->main_ended()) return welcome::always;
-  if (!home_->idles_for_crew()) return welcome::never;
-  if (!home_->stopping()) return welcome::while_serving;
+  if (!home().main_ended()) return welcome::always;
+  if (!home().idles_for_crew()) return welcome::never;
+  if (!home().stopping()) return welcome::while_serving;
   return grace.is_running() ? welcome::always : welcome::never;
 }
 
@@ -92,7 +90,7 @@ void mailbox::collect() {
   if (blocking_.load(std::memory_order_relaxed)) blocking_.store(false, std::memory_order_relaxed);
   if (arrivals_ != nullptr || newest_.load(std::memory_order_relaxed) == nullptr) return;
   take_stack(nullptr);
-  home_->wake(delivery_);
+  home().wake(delivery_);
 }
 
 void mailbox::take_stack(message* replacement) noexcept {
@@ -116,13 +114,13 @@ void mailbox::deliver_arrivals() {
     } else {
       next.drop();
     }
-    home_->end_callback();  // Starts its coroutine, before the next message is delivered.
+    home().end_callback();  // Starts its coroutine, before the next message is delivered.
   }
 }
 
 void mailbox::start(const message& delivered, task<> body) {
   if (delivered.purpose != errand::call && delivered.role == task_role::finishing) {
-    return home_->owed().start(std::move(body));
+    return home().owed().start(std::move(body));
   }
   library_group& group = delivered.purpose == errand::guest            ? grace.guests
                          : delivered.purpose == errand::coroutine_post ? posted_tasks_
@@ -138,7 +136,7 @@ bool mailbox::is_backed_up(const destination& target) const {
 void mailbox::on_ready(direction way) {
   eventfd_t rings = 0;
   eventfd_read(doorbell_.get(), &rings);
-  port_->watch(way);
+  port().watch(way);
 }
 
 void mailbox::on_loop_end() {
@@ -146,9 +144,8 @@ void mailbox::on_loop_end() {
   take_stack(closed_mark());
   while (arrivals_ != nullptr) std::exchange(arrivals_, arrivals_->next)->drop();
   delivery_.cancel();
-  if (port_ != nullptr) port_->abandon();
-  home_->set_work_source(nullptr);
-  home_->retire(*this);
+  home().set_work_source(nullptr);
+  release();
 }
 
 }  // namespace cotick::detail

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include <cotick/cores/cores.hpp>
-#include <cotick/loop/loop.hpp>
+#include <cotick/loop/loop_port.hpp>
 #include <cotick/sync/mutex.hpp>
 
 #include "base/owned_descriptor.hpp"
@@ -22,7 +22,7 @@ namespace cotick::detail {
 /// Once the loop's main task has ended, its locals are gone, and a function sent by an ordinary task might use them.
 /// Such messages are then turned away. The exception is a core whose main task returned before the stop, having nothing
 /// to do itself: that answers for as long as any core has handlers.
-class mailbox final : public destination, work_source, loop_resource, io_events {
+class mailbox final : public destination, work_source, loop_port {
  public:
   /// This thread's mailbox. The second form makes it on first use.
   static mailbox* find() noexcept;
@@ -86,9 +86,7 @@ class mailbox final : public destination, work_source, loop_resource, io_events 
   std::size_t most_posted_tasks_ = 0;
   const owned_descriptor doorbell_;
 
-  alignas(cache_line) loop* home_;
-  io_port* port_ = nullptr;
-  message* arrivals_ = nullptr;  // Oldest first.
+  alignas(cache_line) message* arrivals_ = nullptr;  // Oldest first.
   member_job<mailbox, &mailbox::deliver_arrivals> delivery_{*this};
   std::map<const destination*, mutex> lines_;
   library_group tasks_;

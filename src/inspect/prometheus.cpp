@@ -82,6 +82,7 @@ std::string to_prometheus(std::span<const loop_statistics> cores) {
   out.field("tasks", &core::tasks, "Live tasks.");
   out.field("timers", &core::timers, "Pending sleeps, timers and deadlines.");
   out.field("connections", &core::connections, "Open TCP streams.");
+  out.field("buffer_bytes", &core::buffer_bytes, "Memory in the buffers of streams.");
   out.field("turns_total", &core::turns, "Turns of the loop.");
   out.field("ticks_total", &core::ticks, "Ticks that began while a timer was pending.");
   out.field("tick_timeouts_total", &core::tick_timeouts, "Timeouts given to the kernel.");
@@ -90,12 +91,14 @@ std::string to_prometheus(std::span<const loop_statistics> cores) {
   out.field("slow_tasks_total", &core::slow_tasks, "Times that a task held the loop past the threshold.");
   out.field("dropped_log_lines_total", &core::log_lines_dropped, "Log lines lost to the rate limit or a slow sink.");
   out.field("accepted_total", &core::accepted, "Connections accepted.");
-  out.field("refused_total", &core::refused, "Connections turned away at the limit.");
+  out.field("refused_total", &core::refused, "Connections turned away at a limit, or for a bad PROXY header.");
   out.field("received_bytes_total", &core::bytes_received, "Bytes received.");
   out.field("sent_bytes_total", &core::bytes_sent, "Bytes sent.");
   out.field("received_messages_total", &core::messages_received, "Messages and datagrams received.");
   out.field("sent_messages_total", &core::messages_sent, "Messages and datagrams sent.");
   out.field("refused_sends_total", &core::sends_refused, "Messages that were too long or malformed to send.");
+  out.field("slowed_inputs_total", &core::inputs_slowed, "Reads held back, for a rate or for filling an outbox.");
+  out.field("deferred_inputs_total", &core::inputs_deferred, "Times that a peer used up its share of a turn.");
   out.family("disconnects_total", "counter", "TCP streams that ended, by reason.", [&](const core& each) {
     for (std::uint8_t reason = 0; reason < disconnect_reason_count; ++reason) {
       out.sample(each.disconnects[reason], fmt::format(",reason=\"{}\"", to_string(disconnect_reason{reason})));

@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
+#include <thread>
 
 #include "base/socket_address.hpp"
+#include "io/datagram_batch.hpp"
 
 namespace cotick::detail {
 namespace {
@@ -26,37 +27,33 @@ void set_option(int descriptor, int level, int name, const auto& value) noexcept
   setsockopt(descriptor, level, name, &value, sizeof value);
 }
 
-address ask_address(int descriptor, int (*ask)(int, sockaddr*, socklen_t*)) noexcept {
-  socket_address answer;
-  return ask(descriptor, answer.data(), &answer.size) == 0 ? answer.to_address() : address{};
+void set_stream_options(int descriptor, const socket_options& options) noexcept {
+  if (options.no_delay) set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
+
+  // Left alone, the kernel would hold 4 MiB for a peer that does not read. Bytes in flight do not count against this.
+  constexpr int most_unsent_bytes = 128 << 10;
+  if (options.send_buffer <= 0) set_option(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_bytes);
+
+  if (options.keepalive.count() <= 0) return;
+  constexpr int most_probes = 6;
+  const auto silence = static_cast<int>(std::min<std::int64_t>(options.keepalive.count(), INT16_MAX));
+  const int probes = std::min(silence, most_probes);
+  set_option(descriptor, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, silence);
+  set_option(descriptor, IPPROTO_TCP, TCP_KEEPCNT, probes);
+  set_option(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, silence / probes);
 }
 
-/// The headers of one `recvmmsg` or `sendmmsg` call.
-struct datagram_batch {
-  static constexpr std::size_t largest = 64;
-
-  datagram_batch(std::span<datagram_slot> slots, direction way) noexcept
-      : size(static_cast<unsigned>(std::min(slots.size(), largest))) {
-    for (unsigned index = 0; index < size; ++index) {
-      const datagram_slot& slot = slots[index];
-      parts[index] = {slot.bytes.data(), slot.bytes.size()};
-      msghdr& header = headers[index].msg_hdr = {};
-      header.msg_iov = &parts[index];
-      header.msg_iovlen = 1;
-      if (way == direction::output) {
-        if (!slot.peer) continue;
-        peers[index] = socket_address(*slot.peer);
-      }
-      header.msg_name = peers[index].data();
-      header.msg_namelen = peers[index].size;
-    }
+/// A process that was killed with io_uring requests pending keeps its ports for some milliseconds more, while the
+/// kernel tears its ring down. So a loop that has only just started waits for them.
+std::error_code bind_patiently(int descriptor, const address& local, std::chrono::nanoseconds until) {
+  constexpr std::chrono::milliseconds pause{5};
+  socket_address name(local);
+  for (;; std::this_thread::sleep_for(pause)) {
+    const std::error_code error = check(::bind(descriptor, name.data(), name.size));
+    if (error != std::errc::address_in_use || read_clock(CLOCK_MONOTONIC) >= until) return error;
   }
-
-  unsigned size;
-  std::array<mmsghdr, largest> headers;
-  std::array<iovec, largest> parts;
-  std::array<socket_address, largest> peers;
-};
+}
 
 result<std::size_t> datagrams_handled(int returned) noexcept {
   if (returned >= 0) return static_cast<std::size_t>(returned);
@@ -81,7 +78,8 @@ result<int> kernel_driver::open(socket_kind kind, bool ipv6, const socket_option
   if (descriptor < 0) return system_code(errno);
 
   // Accepted sockets inherit these from their listener.
-  if (kind == socket_kind::stream && options.no_delay) set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
+  if (kind == socket_kind::stream) set_stream_options(descriptor, options);
+  if (ipv6) set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0);
   if (options.send_buffer > 0) set_option(descriptor, SOL_SOCKET, SO_SNDBUF, options.send_buffer);
   if (options.receive_buffer > 0) set_option(descriptor, SOL_SOCKET, SO_RCVBUF, options.receive_buffer);
   return descriptor;
@@ -91,8 +89,12 @@ std::error_code kernel_driver::bind(int descriptor, socket_kind kind, const addr
   // For TCP this only permits a restart while old connections linger. For UDP it would let a second server in.
   if (kind == socket_kind::stream) set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1);
   if (claim == port_claim::shared) set_option(descriptor, SOL_SOCKET, SO_REUSEPORT, 1);
-  socket_address name(local);
-  if (const std::error_code error = check(::bind(descriptor, name.data(), name.size))) return error;
+  if (kind == socket_kind::datagram && local.is_wildcard()) {
+    set_option(descriptor, IPPROTO_IP, IP_PKTINFO, 1);
+    if (local.is_ipv6()) set_option(descriptor, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+  }
+  constexpr std::chrono::milliseconds patience{300};
+  if (const std::error_code error = bind_patiently(descriptor, local, started_ + patience)) return error;
   if (claim == port_claim::first_of_shared) set_option(descriptor, SOL_SOCKET, SO_REUSEPORT, 1);
   return {};
 }
@@ -110,8 +112,19 @@ void kernel_driver::reset(int descriptor) noexcept {
   ::close(descriptor);
 }
 
-address kernel_driver::local_address(int descriptor) const noexcept { return ask_address(descriptor, getsockname); }
-address kernel_driver::peer_address(int descriptor) const noexcept { return ask_address(descriptor, getpeername); }
+address kernel_driver::local_address(int descriptor) const noexcept {
+  socket_address answer;
+  return getsockname(descriptor, answer.data(), &answer.size) == 0 ? answer.to_address() : address{};
+}
+
+address kernel_driver::peer_address(int descriptor) const noexcept {
+  socket_address answer;
+  if (getpeername(descriptor, answer.data(), &answer.size) == 0) return answer.to_address();
+  // The peer has reset already. This option still answers then, but only if it is given the exact size.
+  getsockname(descriptor, answer.data(), &answer.size);
+  return getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, answer.data(), &answer.size) == 0 ? answer.to_address()
+                                                                                           : address{};
+}
 
 std::size_t kernel_driver::unacknowledged(int descriptor) const noexcept {
   int bytes = 0;
@@ -131,17 +144,14 @@ std::error_code kernel_driver::connect_datagrams(int descriptor, const address& 
 
 result<std::size_t> kernel_driver::receive_datagrams(int descriptor, std::span<datagram_slot> slots) {
   datagram_batch batch(slots, direction::input);
-  const auto count = datagrams_handled(recvmmsg(descriptor, batch.headers.data(), batch.size, MSG_TRUNC, nullptr));
-  for (std::size_t index = 0; index < count.value_or(0U); ++index) {
-    slots[index].size = batch.headers[index].msg_len;
-    slots[index].peer = batch.peers[index].to_address();
-  }
+  const auto count = datagrams_handled(recvmmsg(descriptor, batch.headers(), batch.size(), MSG_TRUNC, nullptr));
+  batch.note_received(slots.first(count.value_or(0U)));
   return count;
 }
 
 result<std::size_t> kernel_driver::send_datagrams(int descriptor, std::span<datagram_slot> slots) {
   datagram_batch batch(slots, direction::output);
-  return datagrams_handled(sendmmsg(descriptor, batch.headers.data(), batch.size, MSG_NOSIGNAL));
+  return datagrams_handled(sendmmsg(descriptor, batch.headers(), batch.size(), MSG_NOSIGNAL));
 }
 
 }  // namespace cotick::detail

@@ -33,6 +33,9 @@ class kernel_driver : public driver {
   std::error_code connect_datagrams(int descriptor, const address& remote) final;
   result<std::size_t> receive_datagrams(int descriptor, std::span<datagram_slot> slots) final;
   result<std::size_t> send_datagrams(int descriptor, std::span<datagram_slot> slots) final;
+
+ private:
+  std::chrono::nanoseconds started_ = clock();
 };
 
 /// `timespec`, or io_uring's twin of it.

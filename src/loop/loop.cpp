@@ -22,6 +22,7 @@ loop_options checked(const loop_options& options) {
   if (options.shutdown_timeout < 0s) throw std::invalid_argument("shutdown_timeout must not be negative");
   if (options.finish_timeout < 0s) throw std::invalid_argument("finish_timeout must not be negative");
   if (options.slow_task_threshold < 0s) throw std::invalid_argument("slow_task_threshold must not be negative");
+  if (options.buffer_budget < 64 << 10) throw std::invalid_argument("buffer_budget must be at least 64 KiB");
   return options;
 }
 
@@ -120,6 +121,7 @@ loop_statistics loop::statistics() const {
   snapshot.task_errors = errors_reported();
   snapshot.slow_tasks = slow_steps_.slow_steps();
   snapshot.timers = wheel_.size() + timeouts_.size();
+  snapshot.buffer_bytes = buffers_.bytes_held();
   snapshot.tick_timeouts = driver_->timeouts_submitted();
   snapshot.log_lines_dropped = log_context::of_this_thread().dropped;
   return snapshot;

@@ -163,6 +163,7 @@ void loop::close_everything() {
   timeouts_.clear();
   next_turn_.clear();
   next_turn_timeouts_.clear();
+  leftovers_.clear();
   stop_tick_ = stop_tick_.value_or(now());
   // The flush has what the main task left of `shutdown_timeout`. Time spent on saves since then is not taken from it,
   // as long as the whole stays within `finish_timeout`.

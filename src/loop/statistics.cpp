@@ -33,7 +33,8 @@ histogram histogram::since(const histogram& earlier) const noexcept {
 
 std::string_view to_string(disconnect_reason reason) noexcept {
   constexpr std::array<std::string_view, disconnect_reason_count> names{
-      "closed", "peer_closed", "network_error", "outbox_full", "peer_stalled", "protocol_error"};
+      "closed",         "peer_closed",     "network_error",   "outbox_full", "peer_stalled",
+      "protocol_error", "burst_too_large", "message_stalled", "over_budget", "peer_vanished"};
   return names[static_cast<std::size_t>(reason)];
 }
 

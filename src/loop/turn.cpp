@@ -7,12 +7,20 @@
 namespace cotick::detail {
 namespace {
 
-/// The budgets of the phases. See `phase_budget`.
+using namespace std::chrono_literals;
+
+/// The budgets of the phases. See `phase_budget` and `time_budget`.
+constexpr auto time_for_input = 2ms;
+constexpr auto time_to_hold_a_tick = 2ms;
+constexpr auto time_for_last_queues = 1ms;
 constexpr std::size_t most_follow_up_steps = 1024;
 constexpr std::size_t most_expiries = 16384;
 
 /// So that an ordinary tick is never split just because the coarse clock happened to move.
 constexpr std::size_t least_expiries = 64;
+
+/// A loop that is this far behind has been stalled, and not merely busy.
+constexpr auto shortest_stall = 40ms;
 
 /// A batch of input this large is still in the cache when its handlers run.
 constexpr std::uint64_t input_batch_bytes = std::uint64_t{256} << 10;
@@ -31,11 +39,12 @@ void loop::turn() {
   end_callback();  // Both of those call the user's framings and filters.
   while (!next_turn_.empty()) ready_.push(next_turn_.pop());
   while (!next_turn_timeouts_.empty()) timeouts_.add_node(next_turn_timeouts_.pop(), 0);
-  run_ready();
+  const bool caught_up = run_ready();
   run_due(wheel_, horizon_);
-  run_ready();
-  run_due(timeouts_, fired_through());
-  run_ready();
+  if (caught_up) run_ready();
+  run_timeouts();
+  if (!leftovers_.empty()) run_briefly(leftovers_);
+  if (!spare_time_.empty()) run_briefly(spare_time_);
 }
 
 void loop::flush_outboxes() {
@@ -74,9 +83,10 @@ bool loop::take_input(const wait_plan& plan) {
   const bool may_drain = !std::exchange(drained_, false);
   const std::uint64_t enough = counters.bytes_received + input_batch_bytes;
   bool more = driver_->poll(plan);
+  time_budget time(clock_, time_for_input);
   for (int round = 0; more && round < most_polls; ++round) {
-    if (counters.bytes_received >= enough) {
-      drained_ = may_drain && clock_.tick_at(driver_->clock()) > horizon_ + 1;
+    if (!drained_ && (counters.bytes_received >= enough || time.is_used_up())) {
+      drained_ = may_drain && is_after_stall(clock_.tick_at(driver_->clock()));
       if (!drained_) break;
     }
     more = driver_->poll({});
@@ -84,9 +94,14 @@ bool loop::take_input(const wait_plan& plan) {
   return more;
 }
 
+/// Whether `tick` is so far past the timers that have fired that all waiting input must go before the rest of them.
+bool loop::is_after_stall(std::int64_t tick) const noexcept {
+  return tick - wheel_.time() > 1 + shortest_stall / options_.tick;
+}
+
 bool loop::has_work() const noexcept {
-  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !next_turn_timeouts_.empty() ||
-         (last_tick() > horizon_ && has_timers());
+  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !next_turn_timeouts_.empty() || !leftovers_.empty() ||
+         !spare_time_.empty() || (last_tick() > horizon_ && has_timers());
 }
 
 /// Gives a little back each tick, and before an idle loop sleeps. Returns whether that loop needs a tick to give more.
@@ -127,14 +142,39 @@ void loop::nap_through_input() {
   nap_ended_ = driver_->clock();
 }
 
-/// Runs all that is ready, then as much as the budget allows of what that made ready.
-void loop::run_ready() {
+/// Runs all that is ready, then as much as the budget allows of what that made ready. Returns false if it had to stop
+/// for a tick that it was holding up.
+bool loop::run_ready() {
+  const std::int64_t began_on = last_tick();
   phase_budget follow_ups(clock_, 0, most_follow_up_steps);
+  time_budget overtime(clock_, time_to_hold_a_tick);
   for (int generation = 0; !ready_.empty(); ++generation) {
-    if (generation > 1 && follow_ups.is_used_up()) return;
+    if (generation > 1 && follow_ups.is_used_up()) break;
     if (generation > 0) follow_ups.spend(ready_.size());
     if (reorders_) driver_->reorder(ready_);
-    for (std::size_t left = ready_.size(); left > 0 && !ready_.empty(); --left) step(static_cast<job&>(ready_.pop()));
+    for (std::size_t left = ready_.size(); left > 0 && !ready_.empty(); --left) {
+      if (last_tick() > wheel_.time() && overtime.is_used_up() && !is_after_stall(began_on)) [[unlikely]]
+        return false;
+      step(static_cast<job&>(ready_.pop()));
+    }
+  }
+  return true;
+}
+
+/// Data wins a tie: a timeout never goes before a task that was woken earlier.
+void loop::run_timeouts() {
+  if (ready_.empty()) {
+    run_due(timeouts_, fired_through());
+    if (!ready_.empty()) run_ready();
+    return;
+  }
+  for (; wheel_node* const due = timeouts_.pop_due(fired_through()); ++counters.wakes) ready_.push(*due);
+}
+
+void loop::run_briefly(slot& queue) {
+  time_budget time(clock_, time_for_last_queues);
+  for (std::size_t left = most_follow_up_steps; left > 0 && !queue.empty() && !time.is_used_up(); --left) {
+    step(static_cast<job&>(queue.pop()));
   }
 }
 

@@ -2,9 +2,13 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
+
+#include <cotick/base/address.hpp>
 
 #include "cores/grace_period.hpp"
 
@@ -17,6 +21,10 @@ struct admissions {
   const std::chrono::milliseconds grace;
   std::atomic<std::size_t> open = 0;
   std::atomic<std::size_t> awaited = 0;  ///< See `grace_claim`.
+
+  /// Only under a limit for each address. It is a tree, because peers could choose addresses that collide in a hash.
+  std::map<address, std::size_t> by_subscriber;
+  std::mutex subscribers_mutex;
 };
 
 /// One connection's place among them. Its stream holds it until it is closed, on whichever core.
@@ -40,6 +48,33 @@ class admission : immovable {
 
  private:
   std::shared_ptr<admissions> port_;
+};
+
+/// One connection's place among those from its address.
+class address_share : immovable {
+ public:
+  address_share() = default;
+  ~address_share() { release(); }
+
+  bool try_take(const std::shared_ptr<admissions>& port, const address& peer, std::size_t limit) {
+    const std::scoped_lock lock(port->subscribers_mutex);
+    entry_ = port->by_subscriber.try_emplace(peer.subscriber()).first;
+    if (entry_->second >= limit) return false;
+    ++entry_->second;
+    port_ = port;
+    return true;
+  }
+
+  void release() noexcept {
+    const std::shared_ptr<admissions> port = std::exchange(port_, nullptr);
+    if (port == nullptr) return;
+    const std::scoped_lock lock(port->subscribers_mutex);
+    if (--entry_->second == 0) port->by_subscriber.erase(entry_);
+  }
+
+ private:
+  std::shared_ptr<admissions> port_;
+  std::map<address, std::size_t>::iterator entry_;
 };
 
 /// Makes `serve` wait for a connection that its handler may no longer have: one that has moved, or that some task was

@@ -1,8 +1,9 @@
 #include <cotick/net/audience.hpp>
 
 #include <array>
+#include <atomic>
 
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
 
 namespace cotick {
 namespace {
@@ -13,7 +14,7 @@ class encodings {
   encodings(std::string_view message, message_kind kind) noexcept : message_(message), kind_(kind) {}
 
   /// Null if this member has to encode the message itself, which includes finding out why it cannot.
-  const byte_buffer* find_for(const detail::stream_state& member) {
+  const byte_buffer* find_for(const detail::endpoint& member) {
     const void* const format = member.format().wire_format();
     if (format == nullptr || message_.size() > member.limits().message) return nullptr;
     for (entry& each : entries_) {
@@ -71,12 +72,16 @@ audience::seat audience::join(connection& member) {
   return taken;
 }
 
-result<> audience::broadcast(std::string_view message, message_kind kind, const detail::stream_state* skipped,
-                             const void* topic) {
+result<> audience::broadcast(std::string_view message, message_kind kind, const detail::endpoint* skipped,
+                             bool replaces) {
+  static std::atomic<detail::topic_id> last_topic = detail::connections_own_topic;
+  if (replaces && topic_ == detail::no_topic) topic_ = ++last_topic;
+  const detail::topic_id topic = replaces ? topic_ : detail::no_topic;
+
   encodings encoded(message, kind);
   std::error_code refusal;
   for (next_in_broadcast_ = seats_.front(); next_in_broadcast_ != nullptr;) {
-    detail::stream_state& member = *std::exchange(next_in_broadcast_, seats_.after(*next_in_broadcast_))->member_;
+    detail::endpoint& member = *std::exchange(next_in_broadcast_, seats_.after(*next_in_broadcast_))->member_;
     member.check_thread();
     if (&member == skipped || member.output_error()) continue;
 

@@ -1,6 +1,6 @@
 #include "net/bind_socket.hpp"
 
-#include <sys/socket.h>
+#include <climits>
 
 #include <cotick/cores/cores.hpp>
 #include <cotick/loop/loop.hpp>
@@ -16,7 +16,8 @@ result<int> bind_socket(socket_kind kind, const address& local, port_sharing sha
     const result<int> opened = io.open(kind, where.is_ipv6(), options);
     if (!opened) return opened;
     std::error_code error = io.bind(*opened, kind, where, claim);
-    if (!error && kind == socket_kind::stream) error = io.listen(*opened, backlog > 0 ? backlog : SOMAXCONN);
+    // The kernel cuts a backlog down to its own limit.
+    if (!error && kind == socket_kind::stream) error = io.listen(*opened, backlog > 0 ? backlog : INT_MAX);
     if (!error) return opened;
     io.close(*opened);
     return error;

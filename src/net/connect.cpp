@@ -6,7 +6,7 @@
 #include <cotick/time/within.hpp>
 
 #include "base/socket_address.hpp"
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
 
 namespace cotick {
 namespace {
@@ -47,13 +47,13 @@ task<result<std::vector<address>>> resolve(std::string host, std::uint16_t port)
 }
 
 task<result<tcp_stream>> connect(address remote, connect_options options) {
-  using detail::stream_state;
+  using detail::endpoint;
   const result<int> opened =
       detail::loop::current().io().open(detail::socket_kind::stream, remote.is_ipv6(), options.socket);
   if (!opened) co_return opened.error();
 
   detail::stream_access::state_pointer state(
-      new stream_state(*opened, remote, options.limits, stream_state::origin::connecting));
+      new endpoint(*opened, remote, options.limits, endpoint::origin::connecting));
   const result<> outcome = co_await within(options.timeout, state->connected());
   if (!outcome) co_return outcome.error();
   co_return detail::stream_access::make<tcp_stream>(std::move(state));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -14,6 +15,7 @@ class inbox {
  public:
   std::size_t size() const noexcept { return bytes_.size(); }
   std::string_view view() const noexcept { return bytes_.view(); }
+  std::size_t bytes_held() const noexcept { return bytes_.capacity(); }
 
   void append(std::string_view arrived) { bytes_.append(arrived); }
 
@@ -32,9 +34,8 @@ class inbox {
   }
 
   /// Makes `message` the thing taken last. It is copied if it lies elsewhere, such as in a buffer of the framing's.
-  std::string_view lend(std::string_view message) { return lent_.holds(message) ? message : lend_copy(message); }
-  std::string_view lend_copy(std::string_view message) {
-    lent_ = storage_share::of_copy(message);
+  std::string_view lend(std::string_view message) {
+    if (!lent_.holds(message)) lent_ = storage_share::of_copy(message);
     return message;
   }
 
@@ -55,10 +56,10 @@ class inbox {
     if (bytes_.empty()) bytes_.clear();
   }
 
-  /// Lets go of all storage that a result may share, because shares are not counted atomically.
-  void prepare_to_change_threads() {
+  /// Before a change of threads, because shares are not counted atomically. `taken` is pointed at a copy.
+  void stop_sharing(std::optional<std::string_view>& taken) {
     move_behind({});
-    lent_ = {};
+    lent_ = taken ? storage_share::of_copy(*taken) : storage_share{};
   }
 
  private:

@@ -5,51 +5,56 @@
 
 #include <deque>
 
+#include <cotick/loop/loop_port.hpp>
 #include <cotick/time/timer.hpp>
+#include <cotick/time/within.hpp>
 
 #include "net/bind_socket.hpp"
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
+#include "net/proxy_protocol.hpp"
 
 namespace cotick {
 
 using namespace std::chrono_literals;
+using detail::stream_access;
 
-class listener::state final : detail::io_events, detail::loop_resource, detail::immovable {
+class listener::state final : public detail::loop_port {
  public:
-  state(int descriptor, const stream_limits& limits)
-      : home_(detail::loop::current()),
-        local_(home_.io().local_address(descriptor)),
-        descriptor_(descriptor),
-        limits_(limits) {
-    port_ = &home_.io().attach(descriptor_, *this);
-    home_.enroll(*this);
-    if (home_.stopping()) on_stop_requested();
+  state(int descriptor, const listen_options& options)
+      : local_(home().io().local_address(descriptor)), descriptor_(descriptor), options_(options) {
+    attach(descriptor_);
   }
   ~state() { close(errc::closed); }
 
   task<result<tcp_stream>> accept() {
     for (;;) {
       if (end_) co_return end_;
-      detail::scheduler::check_thread(&home_);
+      check_thread();
       regulate();
-      const bool exists = co_await acceptors_.wait_unless(accepted_.size() > acceptors_.woken(), wait_reason::accept);
+      const bool exists = co_await acceptors_.wait_unless(arrivals_.size() > acceptors_.woken(), wait_reason::accept);
       if (!exists) co_return errc::closed;
-      if (!accepted_.empty()) co_return take_stream();
+      if (arrivals_.empty()) continue;
+      arrival first = std::move(arrivals_.front());
+      arrivals_.pop_front();
+      ++home().counters.accepted;
+      if (first.introduced) co_return std::move(*first.introduced);
+      co_return make_stream(first);
     }
   }
 
   void close(std::error_code why) {
-    if (end_) return;
-    detail::scheduler::check_thread(&home_);
+    if (!is_open()) return;
+    release();
     end_ = why;
     backoff_.cancel();
-    port_->abandon();
+    introductions_.cancel_soon();
     // The kernel may hold on to the socket a little longer. This stops it listening now.
-    home_.io().stop_listening(descriptor_);
-    home_.io().close(descriptor_);
-    for (const int unclaimed : std::exchange(accepted_, {})) home_.io().reset(unclaimed);
+    home().io().stop_listening(descriptor_);
+    home().io().close(descriptor_);
+    for (const arrival& unclaimed : std::exchange(arrivals_, {})) {
+      if (!unclaimed.introduced) home().io().reset(unclaimed.descriptor);
+    }
     acceptors_.wake_all();
-    home_.retire(*this);
   }
 
   const address& local() const noexcept { return local_; }
@@ -58,25 +63,29 @@ class listener::state final : detail::io_events, detail::loop_resource, detail::
   static constexpr std::size_t most_unclaimed = 1024;
   static constexpr auto backoff = 50ms;
   static constexpr auto warning_interval = 1min;
+  static constexpr auto proxy_header_timeout = 5s;
 
-  tcp_stream take_stream() {
-    const int descriptor = accepted_.front();
-    accepted_.pop_front();
-    ++home_.counters.accepted;
-    return detail::stream_access::make<tcp_stream>(detail::stream_access::state_pointer(new detail::stream_state(
-        descriptor, home_.io().peer_address(descriptor), limits_, detail::stream_state::origin::accepted)));
+  /// A bare socket, or a stream whose PROXY header has been read.
+  struct arrival {
+    int descriptor = -1;
+    address peer = {};
+    std::optional<tcp_stream> introduced = std::nullopt;
+  };
+
+  tcp_stream make_stream(const arrival& bare) const {
+    return stream_access::make<tcp_stream>(stream_access::state_pointer(
+        new detail::endpoint(bare.descriptor, bare.peer, options_.limits, detail::endpoint::origin::accepted)));
   }
 
   void regulate() {
-    const bool wanted = accepted_.size() < most_unclaimed && !backoff_.pending();
+    const bool wanted = arrivals_.size() + introducing_ < most_unclaimed && !backoff_.pending();
     if (wanted == std::exchange(accepting_, wanted)) return;
-    wanted ? port_->start_accepting() : port_->pause_input();
+    wanted ? port().start_accepting() : port().pause_input();
   }
 
   void on_accepted(result<int> descriptor) override {
     if (descriptor) {
-      accepted_.push_back(*descriptor);
-      acceptors_.wake_one();
+      take_in({*descriptor, home().io().peer_address(*descriptor)});
     } else {
       accepting_ = false;
       if (descriptor.error() != std::errc::connection_aborted) back_off(descriptor.error());
@@ -84,11 +93,40 @@ class listener::state final : detail::io_events, detail::loop_resource, detail::
     regulate();
   }
 
+  void take_in(arrival bare) {
+    if (bare.peer.port() == 0) return home().io().reset(bare.descriptor);  // It is gone, and left no address.
+    if (!options_.proxy_protocol) return offer(std::move(bare));
+    introductions_.spawn(introduce(make_stream(bare)));
+    ++introducing_;
+  }
+
+  void offer(arrival ready) {
+    arrivals_.push_back(std::move(ready));
+    acceptors_.wake_one();
+  }
+
+  task<> introduce(tcp_stream stream) {
+    const result<address> client = co_await within(proxy_header_timeout, detail::read_proxy_header(stream));
+    --introducing_;
+    if (client) {
+      stream_access::state(stream).set_peer(*client);
+      co_return offer({.introduced = std::move(stream)});
+    }
+    ++home().counters.refused;
+    // A health check that only connects is no mistake.
+    if (client.error() == errc::malformed_message || client.error() == errc::timed_out) {
+      detail::log(log_level::warning, fmt::format("{} was refused on {}: it sent no valid PROXY header",
+                                                  stream.peer_address().to_string(), local_.to_string()));
+    }
+    stream_access::state(stream).turn_away();
+    regulate();
+  }
+
   /// The kernel reserves a descriptor before it looks at the backlog, so accepting again at once would spin.
   void back_off(std::error_code cause) {
     backoff_.start(backoff, [this] { regulate(); });
-    const auto previous = std::exchange(last_failure_, home_.elapsed());
-    if (previous && home_.elapsed() - *previous < warning_interval) return;
+    const auto previous = std::exchange(last_failure_, home().elapsed());
+    if (previous && home().elapsed() - *previous < warning_interval) return;
     detail::log(log_level::error, fmt::format("cannot accept on {}: {}; new connections wait until that passes",
                                               local_.to_string(), cause.message()));
   }
@@ -96,17 +134,17 @@ class listener::state final : detail::io_events, detail::loop_resource, detail::
   void on_stop_requested() override { close(errc::shutting_down); }
   void on_loop_end() override { close(errc::closed); }
 
-  detail::loop& home_;
   address local_;
   int descriptor_;
-  stream_limits limits_;
-  detail::io_port* port_ = nullptr;
+  listen_options options_;
   bool accepting_ = false;
-  std::deque<int> accepted_;
+  std::deque<arrival> arrivals_;
+  std::size_t introducing_ = 0;
   std::error_code end_;
   timer backoff_;
   std::optional<std::chrono::nanoseconds> last_failure_;
   wait_queue acceptors_;
+  background_group introductions_;
 };
 
 listener::listener(std::unique_ptr<state> opened) noexcept : state_(std::move(opened)) {}
@@ -127,7 +165,7 @@ result<listener> listen(const address& local, const listen_options& options) {
   const result<int> bound =
       detail::bind_socket(detail::socket_kind::stream, local, options.sharing, options.socket, options.backlog);
   if (!bound) return bound.error();
-  return listener(std::make_unique<listener::state>(*bound, options.limits));
+  return listener(std::make_unique<listener::state>(*bound, options));
 }
 
 std::size_t raise_descriptor_limit() noexcept {

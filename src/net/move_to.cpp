@@ -1,11 +1,11 @@
 #include <cotick/net/move_to.hpp>
 
 #include "cores/mailbox.hpp"
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
 
 namespace cotick::detail {
 
-task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier) {
+task<result<>> send_stream(core_handle core, endpoint& stream, std::unique_ptr<message> carrier) {
   if (const std::shared_ptr<admissions>& port = stream.admitted.port()) {
     carrier->purpose = errand::guest;
     stream.claim_grace(std::make_shared<grace_claim>(port, mailbox::current()->grace.census));
@@ -16,7 +16,7 @@ task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_p
   co_return error;
 }
 
-std::shared_ptr<grace_claim> receive_stream(stream_state& stream) {
+std::shared_ptr<grace_claim> receive_stream(endpoint& stream) {
   stream.join_loop();
   return stream.grace();
 }

@@ -1,61 +1,73 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include <cotick/base/bytes.hpp>
+#include <cotick/net/options.hpp>
 
 namespace cotick::detail {
 
-/// The unsent bytes of a stream: those that the driver may be reading, and those queued behind them.
+/// Names a series of messages in which each makes the one before it stale.
+using topic_id = std::uint64_t;
+inline constexpr topic_id no_topic = 0;
+inline constexpr topic_id connections_own_topic = 1;
+
+/// The bytes that are queued for a stream, and that its transport has not been given yet.
 class outbox {
  public:
-  std::size_t size() const noexcept { return sending.size() + queued.size(); }
+  std::size_t size() const noexcept { return bytes_.size() - stale_bytes_; }
   bool empty() const noexcept { return size() == 0; }
+  std::size_t bytes_held() const noexcept { return bytes_.capacity() + marks_.capacity() * sizeof(mark); }
 
-  /// Writers stop at half the limit, and leave the rest for `send`.
-  bool has_room_to_write(std::size_t limit) const noexcept { return size() <= limit / 2; }
+  /// For appending.
+  byte_buffer& back() noexcept { return bytes_; }
 
-  /// Judges the `added` bytes at the back. One large message that was let in does not count against those after it.
-  bool admit(std::size_t added, std::size_t limit, bool waited_for_room) noexcept {
-    if (size() == added) allowance_ = 0;
-    if (size() != added && !waited_for_room) return size() - std::min(size(), allowance_) <= limit;
-    if (added > limit / 4) allowance_ = std::max(allowance_, added);
-    return true;
-  }
+  /// Makes the last `size` bytes the latest on `topic`, and withdraws the message that was.
+  void replace(topic_id topic, std::size_t size);
 
-  /// Notes that the last `size` bytes are a message that the next one on `topic` makes stale.
-  void mark_replaceable(const void* topic, std::size_t size) {
-    replaceable_.push_back({topic, queued.size() - size, size});
-  }
-
-  /// Removes the message on `topic` that is still queued, if there is one.
-  void withdraw(const void* topic) noexcept {
-    const auto stale = std::ranges::find(replaceable_, topic, &mark::topic);
-    if (stale == replaceable_.end()) return;
-    queued.erase(stale->offset, stale->size);
-    for (auto later = stale + 1; later != replaceable_.end(); ++later) later->offset -= stale->size;
-    replaceable_.erase(stale);
-  }
-
-  byte_buffer take_queued() noexcept {
-    replaceable_.clear();
-    return std::move(queued);
-  }
-
-  byte_buffer sending;
-  byte_buffer queued;
+  byte_buffer take() noexcept;
 
  private:
   struct mark {
-    const void* topic;
+    topic_id topic;  // `no_topic` once it is withdrawn.
     std::size_t offset;
     std::size_t size;
   };
 
-  std::vector<mark> replaceable_;
-  std::size_t allowance_ = 0;
+  mark* find(topic_id topic);
+  void close_gaps() noexcept;
+
+  byte_buffer bytes_;
+  std::size_t stale_bytes_ = 0;  // A withdrawn message stays in place until removing it is worth the copying.
+  std::vector<mark> marks_;
+  std::unique_ptr<std::unordered_map<topic_id, std::size_t>> index_;  // Into `marks_`, once those are many.
+};
+
+/// Tells a peer that reads too slowly from one that has just been sent a lot.
+///
+/// What is queued in one turn has not been offered to the peer yet, so it counts only from the next turn on. Even then
+/// the largest such burst is excused for as long as the peer is working through it.
+class backlog_judge {
+ public:
+  struct addition {
+    std::uint64_t turn;
+    std::size_t size;
+    std::size_t unsent;  ///< With it.
+    bool waited_for_room;
+  };
+
+  /// Gives `errc::outbox_full`, `errc::burst_too_large` or nothing.
+  std::error_code judge(const addition& added, const stream_limits& limits) noexcept;
+
+ private:
+  std::uint64_t turn_ = 0;
+  std::size_t burst_ = 0;   // Queued in this turn.
+  std::size_t exempt_ = 0;  // The part of that which found room, and so cannot be too large.
+  std::size_t excused_ = 0;
 };
 
 }  // namespace cotick::detail

@@ -8,7 +8,7 @@
 
 #include "cores/core_set.hpp"
 #include "cores/mailbox.hpp"
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
 
 namespace cotick::detail {
 namespace {
@@ -52,8 +52,12 @@ task<> run_handlers(listener& acceptor, const stream_handler& handler, serve_opt
   const serving mark(options.grace);
   task_group handlers;
   while (auto stream = co_await acceptor.accept()) {
-    if (handlers.size() >= limit || !stream_access::state(*stream).admitted.try_take(port, limit)) {
+    endpoint& newcomer = stream_access::state(*stream);
+    const std::size_t share = options.max_connections_per_address;
+    const bool has_share = share == 0 || newcomer.share_of_address().try_take(port, newcomer.peer(), share);
+    if (!has_share || handlers.size() >= limit || !newcomer.admitted.try_take(port, limit)) {
       ++loop::current().counters.refused;
+      newcomer.turn_away();
       continue;
     }
     try {

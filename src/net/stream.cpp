@@ -1,13 +1,13 @@
-// The handles and waits of `tcp_stream` and `connection`. The logic is in `stream_state`.
+// The handles and waits of `tcp_stream` and `connection`. The logic is in `endpoint`.
 
 #include <cotick/net/connection.hpp>
 
-#include "net/stream_state.hpp"
+#include "net/endpoint.hpp"
 
 namespace cotick {
 namespace detail {
 
-read_wait::read_wait(stream_state& stream, std::size_t least, std::size_t most) noexcept
+read_wait::read_wait(endpoint& stream, std::size_t least, std::size_t most) noexcept
     : ticket(stream.reader, wait_reason::input), stream_(&stream), least_(least), most_(most) {}
 
 bool read_wait::await_ready() { return may_pass(stream_->begin_read(least_)); }
@@ -17,8 +17,7 @@ result<std::string_view> read_wait::await_resume() {
   return stream_->take_bytes(least_, most_);
 }
 
-receive_wait::receive_wait(stream_state& stream) noexcept
-    : ticket(stream.reader, wait_reason::input), stream_(&stream) {}
+receive_wait::receive_wait(endpoint& stream) noexcept : ticket(stream.reader, wait_reason::input), stream_(&stream) {}
 
 bool receive_wait::await_ready() { return may_pass(stream_->begin_receive()); }
 
@@ -27,7 +26,7 @@ result<std::string_view> receive_wait::await_resume() {
   return stream_->take_message();
 }
 
-write_wait::write_wait(stream_state& stream, std::string_view bytes, std::optional<message_kind> kind) noexcept
+write_wait::write_wait(endpoint& stream, std::string_view bytes, std::optional<message_kind> kind) noexcept
     : ticket(stream.writers, wait_reason::output), kind_(kind), stream_(&stream), bytes_(bytes) {}
 
 bool write_wait::await_ready() { return may_pass(stream_->may_write()); }
@@ -39,13 +38,13 @@ result<> write_wait::await_resume() {
   return error;
 }
 
-void stream_handle::close_and_release::operator()(stream_state* state) const noexcept {
+void stream_handle::close_and_release::operator()(endpoint* state) const noexcept {
   state->check_thread();
   state->close();
   state->release();
 }
 
-stream_state& stream_handle::state() const noexcept {
+endpoint& stream_handle::state() const noexcept {
   if (state_ == nullptr) misuse("a stream or connection was used after it had been moved from");
   state_->check_thread();
   return *state_;
@@ -88,7 +87,7 @@ result<> connection::send(std::string_view message, message_kind kind) {
 }
 
 result<> connection::send_latest(std::string_view message, message_kind kind) {
-  return state().enqueue({.bytes = message, .frame_as = kind, .topic = &state()});
+  return state().enqueue({.bytes = message, .frame_as = kind, .topic = detail::connections_own_topic});
 }
 
 }  // namespace cotick

@@ -5,46 +5,45 @@
 #include <vector>
 
 #include <cotick/base/bytes.hpp>
-#include <cotick/loop/loop.hpp>
+#include <cotick/loop/loop_port.hpp>
 
 #include "net/bind_socket.hpp"
 #include "net/refusal.hpp"
+#include "net/reply_routes.hpp"
 
 namespace cotick {
 
 using detail::datagram_slot;
 using detail::direction;
+using detail::reply_routes;
 
 /// Unread datagrams wait in the kernel, whose buffer is their bound. Only one batch is held here.
-class udp_socket::state final : detail::io_events, detail::loop_resource, detail::immovable {
+class udp_socket::state final : public detail::loop_port {
  public:
   state(int descriptor, const udp_options& options, bool connected)
-      : home_(detail::loop::current()),
-        descriptor_(descriptor),
-        local_(home_.io().local_address(descriptor)),
+      : descriptor_(descriptor),
+        local_(home().io().local_address(descriptor)),
         outbox_limit_(options.outbox),
-        connected_(connected),
-        port_(&home_.io().attach(descriptor, *this)) {
+        connected_(connected) {
     // Left untouched, the unused part of each buffer costs no memory.
     const std::size_t room = std::min(options.receive_limit, udp_options{}.receive_limit);
     storage_ = std::make_unique_for_overwrite<char[]>(batch_size * room);  // NOLINT(*-avoid-c-arrays)
     for (std::size_t index = 0; index < batch_size; ++index)
       batch_[index].bytes = {storage_.get() + index * room, room};
-    home_.enroll(*this);
-    if (home_.stopping()) on_stop_requested();
+    attach(descriptor);
   }
   ~state() { close(); }
 
   task<result<datagram>> receive() {
     if (!reader_.idle()) detail::misuse("two tasks receive from one UDP socket at the same time");
     for (;;) {
-      if (port_ == nullptr) co_return errc::closed;
+      if (!is_open()) co_return errc::closed;
       if (next_ == received_ && !input_error_ && !stopping_) refill();
       const bool ready = next_ < received_ || input_error_ || stopping_;
-      if (!ready) port_->watch(direction::input);
+      if (!ready) port().watch(direction::input);
 
       const bool exists = co_await reader_.wait_unless(ready, wait_reason::input);
-      if (!exists || port_ == nullptr) co_return errc::closed;
+      if (!exists || !is_open()) co_return errc::closed;
       if (next_ < received_) co_return take();
       if (input_error_) co_return std::exchange(input_error_, {});
       if (stopping_) co_return errc::shutting_down;
@@ -52,31 +51,28 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   }
 
   result<> send(std::string_view bytes, const std::optional<address>& remote) {
-    if (port_ == nullptr) return errc::closed;
+    if (!is_open()) return errc::closed;
     if (!remote && !connected_) return std::make_error_code(std::errc::destination_address_required);
     if (bytes.size() > largest_datagram) return detail::refuse_send(bytes.size(), remote, errc::message_too_long);
     if (!has_room(bytes.size()) && !kernel_is_full_) flush();
     if (!has_room(bytes.size())) return errc::queue_full;
     unsent_bytes_.append(bytes);
-    unsent_.push_back({.bytes = {}, .size = bytes.size(), .peer = remote});
-    if (!kernel_is_full_) home_.before_poll(flush_job_);
+    unsent_.push_back(
+        {.bytes = {}, .size = bytes.size(), .peer = remote, .local = remote ? routes_.find(*remote) : std::nullopt});
+    if (!kernel_is_full_) home().before_poll(flush_job_);
     return {};
   }
 
   void close() {
-    if (port_ == nullptr) return;
+    if (!is_open()) return;
     check_thread();
     flush();
     flush_job_.cancel();
-    std::exchange(port_, nullptr)->abandon();
-    home_.io().close(descriptor_);
+    release();
+    home().io().close(descriptor_);
     reader_.wake_all();
-    home_.retire(*this);
   }
 
-  void check_thread() const noexcept {
-    if (port_ != nullptr) detail::scheduler::check_thread(&home_);
-  }
   const address& local() const noexcept { return local_; }
   std::error_code send_error() const noexcept { return send_error_; }
 
@@ -86,7 +82,7 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   void refill() {
     next_ = received_ = 0;
     if (!may_have_input_) return;
-    const result<std::size_t> count = home_.io().receive_datagrams(descriptor_, batch_);
+    const result<std::size_t> count = home().io().receive_datagrams(descriptor_, batch_);
     input_error_ = count.error();
     received_ = count.value_or(0U);
     may_have_input_ = received_ == batch_size;  // A short batch has emptied the socket, which saves asking again.
@@ -96,8 +92,9 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   result<datagram> take() {
     const datagram_slot& slot = batch_[next_++];
     const std::size_t kept = std::min(slot.size, slot.bytes.size());
-    ++home_.counters.messages_received;
-    home_.counters.bytes_received += kept;
+    ++home().counters.messages_received;
+    home().counters.bytes_received += kept;
+    if (slot.peer && slot.local) routes_.note(*slot.peer, *slot.local);
     std::string_view bytes(slot.bytes.data(), kept);
     latest_ = detail::storage_share::of_copy(bytes);
     return {{.bytes = bytes, .sender = slot.peer.value_or(address{}), .truncated = kept < slot.size}, latest_};
@@ -123,29 +120,29 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
     }
     unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(done));
     kernel_is_full_ = !unsent_.empty();
-    kernel_is_full_ ? port_->watch(direction::output) : unsent_bytes_.clear();
+    kernel_is_full_ ? port().watch(direction::output) : unsent_bytes_.clear();
   }
 
   /// Returns how many of `slots` are dealt with, whether sent or dropped.
   std::size_t send_some(std::span<datagram_slot> slots) {
-    result<std::size_t> count = home_.io().send_datagrams(descriptor_, slots);
+    result<std::size_t> count = home().io().send_datagrams(descriptor_, slots);
     if (!count && connected_) {
       // This may be the network's answer to an earlier datagram, and no fault of this one.
       input_error_ = count.error();
       reader_.wake_all();
-      count = home_.io().send_datagrams(descriptor_, slots);
+      count = home().io().send_datagrams(descriptor_, slots);
     }
     if (!count) {
       send_error_ = count.error();
       return 1;
     }
-    home_.counters.messages_sent += *count;
-    for (const datagram_slot& slot : slots.first(*count)) home_.counters.bytes_sent += slot.size;
+    home().counters.messages_sent += *count;
+    for (const datagram_slot& slot : slots.first(*count)) home().counters.bytes_sent += slot.size;
     return *count;
   }
 
   void on_ready(direction way) override {
-    if (way == direction::output) return home_.before_poll(flush_job_);
+    if (way == direction::output) return home().before_poll(flush_job_);
     may_have_input_ = true;
     reader_.wake_all();
   }
@@ -157,7 +154,6 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
 
   void on_loop_end() override { close(); }
 
-  detail::loop& home_;
   int descriptor_;
   address local_;
   std::size_t outbox_limit_;
@@ -165,7 +161,7 @@ class udp_socket::state final : detail::io_events, detail::loop_resource, detail
   bool stopping_ = false;
   bool may_have_input_ = true;
   bool kernel_is_full_ = false;
-  detail::io_port* port_;
+  reply_routes routes_;
 
   std::unique_ptr<char[]> storage_;  // NOLINT(*-avoid-c-arrays)
   std::array<datagram_slot, batch_size> batch_;

@@ -1,8 +1,10 @@
 # What users build against: the headers, a pkg-config file and a CMake package.
 
+# A module's header may include that of another.
+has_headers = modules + {'tls': modules['tls'] or modules['redis'], 'http': modules['websocket']}
 left_out = []
-foreach name, enabled : modules
-  left_out += enabled ? [] : name
+foreach name, wanted : has_headers
+  left_out += wanted ? [] : name
 endforeach
 install_subdir('../../include/cotick',
   install_dir: get_option('includedir'),

@@ -10,7 +10,7 @@
 
 namespace cotick::redis {
 
-/// A connection to Redis that logs in, notices silence, and reconnects. `client` and `subscriber` derive from it.
+/// A connection to Redis that logs in, notices silence, and reconnects. `pipeline` and `subscriber` derive from it.
 class link {
  public:
   explicit link(options server);
@@ -33,21 +33,31 @@ class link {
   /// Waits until `on_reply` can take another reply.
   virtual task<> room_for_replies() { co_return; }
   virtual bool has_room() const noexcept { return true; }
+  virtual bool expects_replies() const noexcept { return false; }
+  /// While this holds, silence is no sign of trouble, and only TCP's keepalive notices a server that is gone.
+  virtual bool is_blocked() const noexcept { return false; }
+
+  /// The server has become a replica. The link takes the replies that are due, and then looks for the primary.
+  void retire() noexcept { connected_ = false; }
 
   /// Only while `connected`.
   tcp_stream& stream() noexcept { return *stream_; }  // NOLINT(*-unchecked-optional-access)
 
-  std::error_code last_failure_;
+  result<reply> last_failure_ = errc::connection_lost;
   wait_queue attempt_over_{wait_queue::hand_over::never};
 
  private:
   task<> keep_connected();
-  task<result<>> log_in(reply_parser& parser);
-  task<result<>> ask(reply_parser& parser, byte_buffer command);
-  task<std::error_code> read_replies(reply_parser& parser);
+  task<result<reply>> try_each_address();
+  task<result<reply>> log_in(address server);
+  task<result<reply>> ask(byte_buffer command);
+  task<std::error_code> read_replies();
 
   options options_;
   std::optional<tcp_stream> stream_;
+  std::unique_ptr<reply_parser> parser_;
+  address present_;
+  std::optional<address> tried_last_;  // The latest that failed, or turned out to be a replica.
   bool connected_ = false;
   background_group background_;
 };

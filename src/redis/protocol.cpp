@@ -14,18 +14,20 @@ std::string describe_error(int code) {
   switch (static_cast<errc>(code)) {
     case errc::command_failed: return "Redis answered with an error";
     case errc::connection_lost: return "the connection to Redis was lost; the command may have run";
-    case errc::login_refused: return "Redis refused the password or the database";
+    case errc::login_refused: return "Redis refused the password, the database or the connection";
     case errc::bad_reply: return "the server does not speak the Redis protocol";
     case errc::not_one_reply: return "this command does not have exactly one reply; for channels use a subscriber";
+    case errc::changes_connection:
+      return "this command would change the connection that all tasks share; use transaction, or the options";
   }
   return "unknown error";
 }
 
-/// The reader calls back for each value, parents first. Elements are added as they arrive, so a claimed count costs
-/// no memory; an array grows only when none of its elements is still being filled.
+/// A reply is copied and destroyed by recursion.
+constexpr std::size_t deepest_nesting = 128;
+
 reply& place_for(const redisReadTask* task, reply::kind type) {
-  reply& made = task->parent != nullptr ? static_cast<reply*>(task->parent->obj)->elements.emplace_back()
-                                        : *static_cast<reply*>(task->privdata);
+  reply& made = *static_cast<reply*>(task->privdata);
   made.type = type;
   return made;
 }
@@ -37,9 +39,6 @@ redisReplyObjectFunctions make_builders() noexcept {
     reply& made = place_for(task, task->type == REDIS_REPLY_ERROR ? reply::kind::error : plain);
     made.text.assign(bytes, size);
     return &made;
-  };
-  builders.createArray = [](const redisReadTask* task, auto /*count*/) -> void* {
-    return &place_for(task, reply::kind::array);
   };
   builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
     reply& made = place_for(task, reply::kind::integer);
@@ -59,8 +58,7 @@ std::error_code make_error_code(errc code) noexcept {
 }
 
 /// Not redisFormatCommandArgv, whose malloc and sprintf cost a third of a pipelined command.
-byte_buffer encode(std::span<const std::string_view> arguments) {
-  byte_buffer wire;
+byte_buffer encode(std::span<const std::string_view> arguments, byte_buffer wire) {
   const auto append_count = [&wire](char kind, std::size_t count) {
     std::array<char, 24> line{kind};
     wire.append({line.data(), std::to_chars(&line[1], line.data() + line.size(), count).ptr});
@@ -79,7 +77,7 @@ reply_parser::reply_parser() {
   static redisReplyObjectFunctions builders = make_builders();
   reader_ = redisReaderCreateWithFunctions(&builders);
   if (reader_ == nullptr) throw std::bad_alloc();
-  reader_->privdata = &root_;
+  reader_->privdata = &value_;
 }
 
 reply_parser::~reply_parser() { redisReaderFree(reader_); }
@@ -87,11 +85,42 @@ reply_parser::~reply_parser() { redisReaderFree(reader_); }
 void reply_parser::feed(std::string_view bytes) { redisReaderFeed(reader_, bytes.data(), bytes.size()); }
 
 result<std::optional<reply>> reply_parser::next() {
-  void* finished = nullptr;
-  if (redisReaderGetReply(reader_, &finished) != REDIS_OK || (finished != nullptr && finished != &root_))
-    return errc::bad_reply;
-  if (finished == nullptr) return std::nullopt;
-  return std::exchange(root_, {});
+  for (;;) {
+    if (reader_->ridx == -1) {  // Between two values.
+      if (reader_->pos == reader_->len) return std::nullopt;
+      // The reader of hiredis 0.14 gives up on deep arrays. So it is shown an array's length as an integer.
+      char& type = reader_->buf[reader_->pos];
+      is_length_ = type == '*';
+      if (is_length_) type = ':';
+    }
+    void* finished = nullptr;
+    if (redisReaderGetReply(reader_, &finished) != REDIS_OK || (finished != nullptr && finished != &value_))
+      return errc::bad_reply;
+    if (finished == nullptr) return std::nullopt;
+    if (std::optional<reply> whole = place(std::exchange(value_, {}))) return whole;
+  }
+}
+
+/// Elements are added as they arrive, so a claimed length costs no memory.
+std::optional<reply> reply_parser::place(reply value) {
+  if (is_length_) {
+    const std::int64_t length = std::exchange(value.integer, 0);
+    value.type = length < 0 ? reply::kind::nil : reply::kind::array;
+    if (length > 0) {
+      open_arrays_.emplace_back(std::move(value), length);
+      is_too_deep_ |= open_arrays_.size() > deepest_nesting;
+      return std::nullopt;
+    }
+  }
+  for (; !open_arrays_.empty(); open_arrays_.pop_back()) {
+    auto& [array, missing] = open_arrays_.back();
+    if (!is_too_deep_) array.elements.push_back(std::move(value));
+    if (--missing != 0) return std::nullopt;
+    value = std::move(array);
+  }
+  if (!std::exchange(is_too_deep_, false)) return value;
+  return reply{
+      .type = reply::kind::error, .integer = 0, .text = "the reply is nested more than 128 deep", .elements = {}};
 }
 
 }  // namespace cotick::redis

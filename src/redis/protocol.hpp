@@ -10,7 +10,8 @@ struct redisReader;
 
 namespace cotick::redis {
 
-byte_buffer encode(std::span<const std::string_view> arguments);
+/// Appends one command to `wire`.
+byte_buffer encode(std::span<const std::string_view> arguments, byte_buffer wire = {});
 
 template <class... Arguments>
 byte_buffer encode_words(const Arguments&... arguments) {
@@ -31,7 +32,13 @@ class reply_parser {
   result<std::optional<reply>> next();
 
  private:
-  reply root_;
+  /// Returns the reply if `value` completes one.
+  std::optional<reply> place(reply value);
+
+  reply value_;
+  bool is_length_ = false;
+  bool is_too_deep_ = false;
+  std::vector<std::pair<reply, std::int64_t>> open_arrays_;  // Each with how many elements it lacks.
   redisReader* reader_;
 };
 

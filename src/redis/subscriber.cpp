@@ -1,7 +1,9 @@
 #include <deque>
 #include <map>
 
+#include <cotick/base/log.hpp>
 #include <cotick/sync/channel.hpp>
+#include <cotick/time/timer.hpp>
 
 #include "redis/link.hpp"
 
@@ -15,11 +17,11 @@ class subscriber::state final : public link {
     if (wanted_.try_emplace(name, status::new_one).second && connected()) request(name);
     for (;;) {
       const auto entry = wanted_.find(name);
-      if (entry == wanted_.end()) co_return errc::command_failed;
+      if (entry == wanted_.end() || entry->second == status::revoked) co_return errc::command_failed;
       if (entry->second == status::confirmed) co_return result<>{};
       const bool exists = co_await news_.wait(wait_reason::input);
       if (!exists) co_return cotick::errc::closed;
-      if (!connected()) co_return last_failure_;
+      if (!connected()) co_return last_failure_.error();
     }
   }
 
@@ -35,7 +37,9 @@ class subscriber::state final : public link {
   }
 
  private:
-  enum class status : std::uint8_t { new_one, confirmed, lapsed };
+  /// The last two were confirmed once. A lapsed one has been disconnected since, and a revoked one then refused.
+  enum class status : std::uint8_t { new_one, confirmed, lapsed, revoked };
+  static constexpr std::chrono::seconds retry_interval{1};
   static constexpr std::size_t most_waiting = 1024;
   /// A confirmation comes behind the backlog, and the task that waits for it may be the one that would receive.
   static constexpr std::size_t most_waiting_for_confirmation = std::size_t{1} << 20;
@@ -53,7 +57,8 @@ class subscriber::state final : public link {
 
   void on_disconnected() override {
     requested_.clear();
-    for (auto& [name, progress] : wanted_) progress = progress == status::new_one ? progress : status::lapsed;
+    retry_.cancel();
+    for (auto& [name, progress] : wanted_) progress = progress == status::confirmed ? status::lapsed : progress;
     news_.wake_all();
   }
 
@@ -70,23 +75,37 @@ class subscriber::state final : public link {
     if (what == "message") {
       return messages_.try_send(message{std::move(parts[1].text), std::move(parts[2].text)});
     }
-    if (arrived.type == reply::kind::error || what == "subscribe") return settle_request(arrived);
+    if (arrived.type == reply::kind::error || what == "subscribe") settle_request(arrived);
     return true;
   }
 
-  /// Returns false, to reconnect and try again, if the server refuses what it once allowed: it may just be busy.
-  bool settle_request(const reply& answer) {
+  void settle_request(const reply& answer) {
     const bool refused = answer.type == reply::kind::error;
     if (refused) last_error = answer.text;
-    if (requested_.empty()) return true;
+    if (requested_.empty()) return;
     if (const auto entry = wanted_.find(requested_.front()); entry != wanted_.end()) {
-      if (refused && entry->second == status::lapsed) return false;
-      entry->second = status::confirmed;
-      if (refused) wanted_.erase(entry);
+      if (!refused) {
+        entry->second = status::confirmed;
+      } else if (entry->second == status::new_one) {
+        wanted_.erase(entry);
+      } else {
+        note_revoked(*entry);
+      }
     }
     requested_.pop_front();
     news_.wake_all();
-    return true;
+  }
+
+  /// The server refuses what it once allowed. It may just be busy, so this one channel is asked for again and again.
+  void note_revoked(std::pair<const std::string, status>& entry) {
+    if (std::exchange(entry.second, status::revoked) != status::revoked) {
+      detail::log(log_level::error, "Redis refuses the channel " + entry.first + " for now: " + last_error);
+    }
+    retry_.start(retry_interval, [this] {
+      for (const auto& [name, progress] : wanted_) {
+        if (progress == status::revoked) request(name);
+      }
+    });
   }
 
   std::map<std::string, status> wanted_;
@@ -94,6 +113,7 @@ class subscriber::state final : public link {
   channel<message> messages_{most_waiting_for_confirmation};
   wait_queue news_{wait_queue::hand_over::never};
   wait_queue room_;
+  timer retry_;
 };
 
 subscriber::subscriber(options server) : state_(std::make_unique<state>(std::move(server))) {}

@@ -137,9 +137,7 @@ detail::virtual_network& simulation::network() const noexcept {
   return *network_;
 }
 
-void simulation::partition_for(std::chrono::nanoseconds length) {
-  network().partition_end = network().time + network().whole_ticks(length);
-}
+void simulation::partition_for(std::chrono::nanoseconds length) { network().cut_off_all(length); }
 
 void simulation::partition_for(std::chrono::nanoseconds length, const address& local) {
   network().cut_off(local, length);

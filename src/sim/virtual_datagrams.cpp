@@ -14,7 +14,7 @@ constexpr std::uint64_t longest_detour_ticks = 5;
 
 std::error_code virtual_socket::connect_datagrams(const address& to) {
   remote = to;
-  return network_.bind(*this, source_address(0), false);
+  return network_.bind(*this, source_address(ipv6_, 0), false);
 }
 
 /// Sending never has to wait here, so only input is ever watched.
@@ -36,27 +36,28 @@ result<std::size_t> virtual_socket::receive_datagrams(std::span<datagram_slot> s
     next.bytes.copy(slot.bytes.data(), slot.bytes.size());
     slot.size = next.bytes.size();
     slot.peer = next.sender;
+    if (local.is_wildcard()) slot.local = next.receiver;
     network_.record(descriptor, next.bytes);
   }
   return count;
 }
 
 result<std::size_t> virtual_socket::send_datagrams(std::span<datagram_slot> slots) {
-  for (const datagram_slot& slot : slots) {
-    send_datagram({slot.bytes.data(), slot.bytes.size()}, slot.peer.value_or(remote.value_or(address{})));
-  }
+  for (const datagram_slot& slot : slots) send_datagram(slot);
   return slots.size();
 }
 
-void virtual_socket::send_datagram(std::string_view bytes, const address& to) {
+void virtual_socket::send_datagram(const datagram_slot& slot) {
   if (network_.time < network_.partition_end || network_.chance(network_.faults().loss)) return;
-  const address sender = local.is_wildcard() ? source_address(local.port()) : local;
+  const address to = slot.peer.value_or(remote.value_or(address{}));
+  const address usual = local.is_wildcard() ? source_address(to.is_ipv6(), 0) : local;
+  const address sender = slot.local.value_or(usual).with_port(local.port());
   virtual_socket* const receiver = network_.bound_to(kind, to);
   if (receiver == nullptr || receiver->remote.value_or(sender) != sender) {
     if (remote) expect_packet({.bytes = {}, .sender = to, .unreachable = true});
     return;
   }
-  const packet sent{.bytes = std::string(bytes), .sender = sender};
+  const packet sent{.bytes = {slot.bytes.begin(), slot.bytes.end()}, .sender = sender, .receiver = to};
   receiver->expect_packet(sent);
   if (network_.chance(network_.faults().duplication)) receiver->expect_packet(sent);
 }

@@ -58,6 +58,11 @@ void virtual_network::reset_connections() {
   for (const auto& [descriptor, socket] : sockets_) socket->break_connection();
 }
 
+void virtual_network::cut_off_all(nanoseconds length) {
+  partition_end = time + whole_ticks(length);
+  for (const auto& [descriptor, socket] : sockets_) socket->expect_silence_for(length);
+}
+
 void virtual_network::cut_off(const address& local, nanoseconds length) {
   for (const auto& [descriptor, socket] : sockets_) {
     if (socket->local == local) socket->cut_off_for(length);
@@ -67,7 +72,7 @@ void virtual_network::cut_off(const address& local, nanoseconds length) {
 std::error_code virtual_network::bind(virtual_socket& socket, address local, bool shared) {
   if (local.port() == 0) local = local.with_port(free_port(socket.kind));
   if (local.port() == 0) return system_code(EADDRINUSE);
-  const virtual_socket* const holder = bound_to(socket.kind, local);
+  const virtual_socket* const holder = bound_to(socket.kind, local, socket.takes_ipv4());
   if (holder != nullptr && !(shared && holder->shares_port)) return system_code(EADDRINUSE);
   socket.local = local;
   socket.shares_port = shared;
@@ -75,13 +80,15 @@ std::error_code virtual_network::bind(virtual_socket& socket, address local, boo
   return {};
 }
 
-virtual_socket* virtual_network::bound_to(socket_kind kind, const address& remote) const {
-  const auto covers = [](const address& wide, const address& other) {
-    return wide.is_wildcard() && (wide.is_ipv6() || !other.is_ipv6());
+virtual_socket* virtual_network::bound_to(socket_kind kind, const address& remote, bool with_ipv4) const {
+  const auto covers = [](const address& wide, bool takes_ipv4, const address& other) {
+    return wide.is_wildcard() && (other.is_ipv6() ? wide.is_ipv6() : takes_ipv4);
   };
   const auto [first, end] = ports_.equal_range({kind, remote.port()});
   for (const auto& [port, socket] : std::ranges::subrange(first, end)) {
-    if (socket->local == remote || covers(socket->local, remote) || covers(remote, socket->local)) return socket;
+    const address& bound = socket->local;
+    if (bound == remote || covers(bound, socket->takes_ipv4(), remote) || covers(remote, with_ipv4, bound))
+      return socket;
   }
   return nullptr;
 }

@@ -37,11 +37,12 @@ class virtual_network : immovable {
   virtual_socket* find(int descriptor) const noexcept;
   void remove(virtual_socket& closed);
   void reset_connections();
+  void cut_off_all(nanoseconds length);
   void cut_off(const address& local, nanoseconds length);
 
   std::error_code bind(virtual_socket& socket, address local, bool shared);
-  /// The socket that takes what is sent to `remote`.
-  virtual_socket* bound_to(socket_kind kind, const address& remote) const;
+  /// The socket that takes what is sent to `remote`. A wildcard overlaps IPv4 addresses only `with_ipv4`.
+  virtual_socket* bound_to(socket_kind kind, const address& remote, bool with_ipv4 = true) const;
   std::uint16_t free_port(socket_kind kind);
 
   /// Has `socket` run at `when`, or in the next pass if that time has come.

@@ -26,9 +26,13 @@ class virtual_socket final : public io_port, public list_node {
   void shutdown_output();
   void close(bool abruptly);
   void break_connection();
-  void cut_off_for(std::chrono::nanoseconds length) noexcept;
+  void cut_off_for(std::chrono::nanoseconds length);
+  /// If that is too long for its keepalive, the connection will time out.
+  void expect_silence_for(std::chrono::nanoseconds length);
   std::size_t unacknowledged() const noexcept;
   void keep_send_queue_short() noexcept;
+
+  bool takes_ipv4() const noexcept { return !ipv6_ || !options_.ipv6_only; }
 
   std::error_code connect_datagrams(const address& to);
   result<std::size_t> receive_datagrams(std::span<datagram_slot> slots);
@@ -64,10 +68,11 @@ class virtual_socket final : public io_port, public list_node {
   struct packet {
     std::string bytes;
     address sender;
+    address receiver = {};
     bool unreachable = false;  ///< The network's answer to a datagram that nobody took.
   };
 
-  address source_address(std::uint16_t port) const;
+  static address source_address(bool ipv6, std::uint16_t port);
   void finish_connecting();
   void accept_backlog();
   void take_arrivals();
@@ -76,7 +81,7 @@ class virtual_socket final : public io_port, public list_node {
   void expect(segment::type what, std::string_view bytes = {});
 
   bool has_datagram() const noexcept;
-  void send_datagram(std::string_view bytes, const address& to);
+  void send_datagram(const datagram_slot& slot);
   void expect_packet(packet arriving);
 
   virtual_network& network_;
@@ -92,6 +97,7 @@ class virtual_socket final : public io_port, public list_node {
   virtual_socket* peer_ = nullptr;
   std::optional<nanoseconds> connects_at_;
   nanoseconds cut_off_until_{0};
+  std::optional<nanoseconds> keepalive_fails_at_;
   std::deque<segment> in_transit_;
   byte_buffer input_;  // What has arrived, then what is in transit.
   std::size_t arrived_ = 0;
@@ -100,6 +106,7 @@ class virtual_socket final : public io_port, public list_node {
   bool output_ended_ = false;
   bool input_ended_ = false;
   bool was_reset_ = false;
+  bool timed_out_ = false;
 
   std::multimap<nanoseconds, packet> packets_;
   std::size_t packet_bytes_ = 0;

@@ -33,6 +33,7 @@ void virtual_socket::run() {
   if (listening_) return accept_backlog();
   if (connects_at_ && *connects_at_ <= network_.time) finish_connecting();
   take_arrivals();
+  if (keepalive_fails_at_ && *keepalive_fails_at_ <= network_.time && !was_reset_) was_reset_ = timed_out_ = true;
   deliver_input();
   if (unsent_) transmit();
 }
@@ -57,13 +58,13 @@ void virtual_socket::abandon() {
   connects_at_.reset();
 }
 
-address virtual_socket::source_address(std::uint16_t port) const {
-  return ipv6_ ? *address::parse("::1", port) : address::loopback(port);
+address virtual_socket::source_address(bool ipv6, std::uint16_t port) {
+  return ipv6 ? *address::parse("::1", port) : address::loopback(port);
 }
 
 void virtual_socket::connect(const address& to) {
   remote = to;
-  local = source_address(network_.free_port(kind));
+  local = source_address(ipv6_, network_.free_port(kind));
   connects_at_ = network_.arrival_time();
   network_.visit(*this, *connects_at_);
 }
@@ -125,7 +126,8 @@ void virtual_socket::deliver_input() {
   if (!input_wanted_ || !(input_ended_ || was_reset_)) return;
   input_wanted_ = false;
   network_.record(descriptor, {});
-  events_->on_received(input_ended_ ? result<std::string_view>(std::string_view{}) : system_code(ECONNRESET));
+  events_->on_received(input_ended_ ? result<std::string_view>(std::string_view{})
+                                    : system_code(timed_out_ ? ETIMEDOUT : ECONNRESET));
 }
 
 void virtual_socket::send(std::string_view bytes) {
@@ -171,8 +173,20 @@ void virtual_socket::shutdown_output() {
   if (peer_ != nullptr && !std::exchange(output_ended_, true)) peer_->expect(segment::type::end);
 }
 
-void virtual_socket::cut_off_for(nanoseconds length) noexcept {
-  if (peer_ != nullptr) cut_off_until_ = peer_->cut_off_until_ = network_.time + network_.whole_ticks(length);
+void virtual_socket::cut_off_for(nanoseconds length) {
+  if (peer_ == nullptr) return;
+  for (virtual_socket* const end : {this, peer_}) {
+    end->cut_off_until_ = network_.time + network_.whole_ticks(length);
+    end->expect_silence_for(length);
+  }
+}
+
+void virtual_socket::expect_silence_for(nanoseconds length) {
+  const auto patience = 2 * std::min<std::chrono::seconds>(options_.keepalive, std::chrono::hours{9});
+  keepalive_fails_at_.reset();
+  if (!connected_ || patience.count() <= 0 || length <= patience) return;
+  keepalive_fails_at_ = network_.time + network_.whole_ticks(patience);
+  network_.visit(*this, *keepalive_fails_at_);
 }
 
 void virtual_socket::break_connection() {

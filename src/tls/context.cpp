@@ -1,5 +1,7 @@
 #include <openssl/ssl.h>
 
+#include <array>
+
 #include <cotick/tls/tls.hpp>
 
 #include "tls/errors.hpp"
@@ -15,7 +17,9 @@ void require(long succeeded, const std::string& failure) {
 
 context::context() : settings_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   require(settings_ != nullptr ? 1 : 0, "cannot start OpenSSL");
-  require(SSL_CTX_set_min_proto_version(native_handle(), TLS1_2_VERSION), "cannot require TLS 1.2");
+  if (SSL_CTX_get_min_proto_version(native_handle()) < TLS1_2_VERSION) {  // The system's settings may ask for more.
+    require(SSL_CTX_set_min_proto_version(native_handle(), TLS1_2_VERSION), "cannot require TLS 1.2");
+  }
   SSL_CTX_set_options(native_handle(), SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(native_handle(), SSL_MODE_RELEASE_BUFFERS);  // An idle connection would hold 34 KiB.
 }
@@ -25,6 +29,9 @@ context context::server(const std::filesystem::path& certificate_chain, const st
   SSL_CTX* const settings = made.native_handle();
   // Left alone, OpenSSL would stop the server to ask the terminal for an encrypted key's password.
   SSL_CTX_set_default_passwd_cb(settings, [](char*, int, int, void*) { return 0; });
+  // Without one, a server that asks for client certificates fails each handshake that resumes a session.
+  constexpr std::array<unsigned char, 6> session_context{'c', 'o', 't', 'i', 'c', 'k'};
+  SSL_CTX_set_session_id_context(settings, session_context.data(), session_context.size());
   require(SSL_CTX_use_certificate_chain_file(settings, certificate_chain.c_str()),
           "cannot load the certificate " + certificate_chain.string());
   require(SSL_CTX_use_PrivateKey_file(settings, private_key.c_str(), SSL_FILETYPE_PEM),
@@ -43,6 +50,8 @@ context context::client() {
 context context::client(const std::filesystem::path& trusted_certificates) {
   context made;
   SSL_CTX_set_verify(made.native_handle(), SSL_VERIFY_PEER, nullptr);
+  // Whatever the file holds is trusted, be it a root or not.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(made.native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
   require(SSL_CTX_load_verify_locations(made.native_handle(), trusted_certificates.c_str(), nullptr),
           "cannot load the trusted certificates " + trusted_certificates.string());
   return made;

@@ -58,12 +58,17 @@ class websocket_framing final : public framing {
     return side_ == role::server ? &unmasked : nullptr;
   }
 
+  std::size_t bytes_held() const noexcept override { return payloads_.capacity(); }
+
   std::optional<closure> farewell;
   std::optional<closure> peer_farewell;
   std::uint64_t pongs = 0;
   bool next_is_ping = false;
 
  private:
+  /// Then `decode` returns, so that pings, pongs and tiny fragments cannot hold the loop.
+  static constexpr int most_frames_at_once = 16;
+
   struct whole_message {
     std::size_t size;
     message_kind kind;
@@ -76,7 +81,9 @@ class websocket_framing final : public framing {
     if (end_ || input_.empty()) return;
 
     limit_ = from.limit;
+    frames_left_ = most_frames_at_once;
     const bool failed = wslay_event_recv(context_) != 0 || wslay_event_get_read_enabled(context_) == 0;
+    if (out_of_memory_) throw std::bad_alloc();
     // The close frame that wslay has queued after a failure is of use only for its code.
     byte_buffer discarded;
     reply_ = failed ? &discarded : &from.reply;
@@ -106,18 +113,32 @@ class websocket_framing final : public framing {
     return (input_[0] & 0x0f) == WSLAY_CONNECTION_CLOSE && input_.size() < size ? 0 : size;
   }
 
+  /// The codes from 1012 to 1014 were registered after the RFC, and wslay takes them for errors. It is shown 1011.
+  void disguise_late_close_code(std::span<std::uint8_t> frame) noexcept {
+    const bool is_masked = side_ == role::server;
+    const std::size_t code_at = is_masked ? 6 : 2;
+    if (frame.size() < code_at + 2 || (frame[0] & 0x0f) != WSLAY_CONNECTION_CLOSE || (frame[1] & 0x7f) < 2) return;
+    const auto byte = [&](std::size_t index) { return frame[code_at + index] ^ (is_masked ? frame[2 + index] : 0); };
+    const auto code = static_cast<std::uint16_t>(byte(0) << 8 | byte(1));
+    if (code < status::service_restart || code > status::bad_gateway) return;
+    late_close_code_ = code;
+    frame[code_at + 1] ^= static_cast<std::uint8_t>(code ^ status::internal_error);
+  }
+
   static websocket_framing& of(void* self) noexcept { return *static_cast<websocket_framing*>(self); }
 
   static ssize_t read_input(wslay_event_context_ptr context, std::uint8_t* into, std::size_t room, int /*flags*/,
                             void* data) noexcept {
     websocket_framing& self = of(data);
     // Stopping at a whole message leaves the rest in the inbox, where it counts against the limit.
+    const bool is_between_frames = self.unframed_ == 0;
     if (self.allowance_ == 0) self.allowance_ = self.next_allowance();
-    if (self.input_.empty() || self.allowance_ == 0 || !self.whole_.empty()) {
+    if (self.input_.empty() || self.allowance_ == 0 || !self.whole_.empty() || self.frames_left_ <= 0) {
       wslay_event_set_error(context, WSLAY_ERR_WOULDBLOCK);
       return -1;
     }
     const std::size_t count = self.input_.copy(reinterpret_cast<char*>(into), std::min(room, self.allowance_));
+    if (is_between_frames) self.disguise_late_close_code({into, count});
     self.allowance_ -= count;
     self.input_.remove_prefix(count);
     self.unframed_ += count;
@@ -139,6 +160,7 @@ class websocket_framing final : public framing {
   static void on_frame_start(wslay_event_context_ptr /*context*/, const wslay_event_on_frame_recv_start_arg* frame,
                              void* data) noexcept {
     websocket_framing& self = of(data);
+    --self.frames_left_;
     const std::uint64_t length_bytes = frame->payload_length > UINT16_MAX ? 8 : 2;
     self.unframed_ -=
         (self.side_ == role::server ? 6 : 2) + (frame->payload_length > 125 ? length_bytes : 0) + frame->payload_length;
@@ -153,8 +175,13 @@ class websocket_framing final : public framing {
                        void* data) noexcept {
     websocket_framing& self = of(data);
     if (self.in_control_frame_ || self.end_) return;
-    self.payloads_.append(bytes_of(std::span(chunk->data, chunk->data_length)));
-    self.partial_size_ += chunk->data_length;
+    try {
+      self.payloads_.append(bytes_of(std::span(chunk->data, chunk->data_length)));
+      self.partial_size_ += chunk->data_length;
+    } catch (const std::bad_alloc&) {
+      self.out_of_memory_ = true;  // No exception may pass through wslay.
+      self.end_with(cotick::errc::over_budget, status::try_again_later);
+    }
   }
 
   static void on_message(wslay_event_context_ptr /*context*/, const wslay_event_on_msg_recv_arg* message,
@@ -172,8 +199,9 @@ class websocket_framing final : public framing {
   void on_close(const wslay_event_on_msg_recv_arg& frame) {
     if (frame.msg_length == 1) return end_with(cotick::errc::malformed_message, status::protocol_error);
     const std::string_view payload = bytes_of(std::span(frame.msg, frame.msg_length));
-    peer_farewell =
-        payload.empty() ? closure{status::none_given} : closure{frame.status_code, std::string(payload.substr(2))};
+    peer_farewell = payload.empty()
+                        ? closure{status::none_given}
+                        : closure{late_close_code_.value_or(frame.status_code), std::string(payload.substr(2))};
     end_with(cotick::errc::end_of_stream, peer_farewell->code);
   }
 
@@ -189,6 +217,9 @@ class websocket_framing final : public framing {
   std::size_t partial_size_ = 0;
   std::uint64_t unframed_ = 0;  // Bytes given to wslay less those of the frames it has begun: 0 between frames.
   std::size_t allowance_ = 0;
+  int frames_left_ = 0;
+  std::optional<std::uint16_t> late_close_code_;
+  bool out_of_memory_ = false;
   bool in_message_ = false;
   bool in_control_frame_ = false;
   std::error_code end_;
@@ -198,7 +229,7 @@ websocket_framing* framing_of(const connection& peer) { return dynamic_cast<webs
 
 bool may_be_sent(std::uint16_t code) {
   return (code >= status::normal && code <= status::unsupported_data) ||
-         (code >= status::invalid_data && code <= 1014) || (code >= 3000 && code <= 4999);
+         (code >= status::invalid_data && code <= status::bad_gateway) || (code >= 3000 && code <= 4999);
 }
 
 }  // namespace

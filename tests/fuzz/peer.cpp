@@ -71,6 +71,7 @@ void fuzz(fuzz_input& input) {
   const auto chosen = static_cast<target>(input(static_cast<std::uint64_t>(target::count)));
   const std::uint64_t seed = input(256);
   std::string wire(chosen == target::headers || chosen == target::frames ? upgrade : "");
+  if (chosen >= target::redis_reply) wire = "+PONG\r\n";
   wire.append(chosen == target::frames ? "\r\n" : "").append(input.rest);
   static_cast<void>(address::parse(input.rest));
 

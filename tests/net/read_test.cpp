@@ -186,7 +186,7 @@ TEST_CASE("catching up with a flood after a stall is not taken for another stall
     for (int round = 0; round < 6; ++round) {
       const std::uint64_t before = statistics().bytes_received;
       for (auto& ends : pairs) ends.client.send(flood);
-      hold_the_loop(5ms);
+      hold_the_loop(60ms);
       co_await yield();
       caught_up.push_back(statistics().bytes_received - before > pairs.size() * flood.size() * 3 / 4);
     }

@@ -25,7 +25,7 @@ TEST_CASE("a peer that never reads is disconnected at the outbox limit, and no h
     });
     const std::string piece(4096, 'x');
     while (ends.server.send(piece)) {
-      REQUIRE(ends.server.unsent() <= 64 << 10);
+      REQUIRE(ends.server.unsent() <= (64 << 10) + piece.size());
       co_await yield();
     }
     CHECK(!reader_saw);

@@ -37,6 +37,23 @@ def with_driver(name):
     return {**os.environ, "COTICK_DRIVER": name}
 
 
+DRIVERS = sorted({default_driver(), "epoll"})
+SANITIZED = b"__asan_report" in Path(example("first")).read_bytes()
+
+
+def on_each_driver(test):
+    def run(self):
+        for driver in DRIVERS:
+            with self.subTest(driver):
+                test(self, driver)
+    return run
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def needs(*modules):
     features = (BUILD / "include/cotick/features.hpp").read_text()
     built = all(f"COTICK_HAS_{name.upper()} 1" in features for name in modules)
@@ -55,16 +72,17 @@ def wait_until(condition):
 class Server:
     """An example server on a free port. Leaving the block checks that SIGTERM ends it with status 0."""
 
-    def __init__(self, name, *flags, prefix=()):
+    def __init__(self, name, *flags, prefix=(), driver=None, port="0"):
         self.log = tempfile.TemporaryFile("a+")
-        self.process = subprocess.Popen([*prefix, example(name), "--port", "0", *flags],
+        self.process = subprocess.Popen([*prefix, example(name), "--port", port, *flags],
                                         stdout=subprocess.PIPE, stderr=self.log, text=True,
-                                        env=with_driver(default_driver()))
+                                        env=with_driver(driver or default_driver()))
         first = self.process.stdout.readline()
         assert first.startswith("listening on "), first + self.errors()
         self.port = int(first.rsplit(":", 1)[1])
         if "--web-port" in flags:
             self.url = self.process.stdout.readline().split()[-1]
+            self.web_port = int(self.url.rsplit(":", 1)[1].strip("/"))
 
     def __enter__(self):
         return self
@@ -73,6 +91,7 @@ class Server:
         with self.log, self.process:
             self.process.send_signal(signal.SIGKILL if failure else signal.SIGTERM)
             assert self.process.wait(PATIENCE) == 0 or failure, self.errors()
+            self.last_words = self.process.stdout.read()
 
     def errors(self):
         self.log.seek(0)

@@ -13,10 +13,7 @@ import threading
 import unittest
 from unittest import mock
 
-from harness import BUILD, PATIENCE, default_driver, with_driver
-
-DRIVERS = sorted({default_driver(), "epoll"})
-SANITIZED = b"__asan_report" in (BUILD / "tests/endings").read_bytes()
+from harness import BUILD, PATIENCE, SANITIZED, on_each_driver, with_driver
 
 
 @contextlib.contextmanager
@@ -30,14 +27,6 @@ def ending(scenario, driver, stderr=None):
         finally:
             watchdog.cancel()
             process.kill()
-
-
-def on_each_driver(test):
-    def run(self):
-        for driver in DRIVERS:
-            with self.subTest(driver):
-                test(self, driver)
-    return run
 
 
 class Endings(unittest.TestCase):

@@ -1,5 +1,6 @@
 """The example programs, driven by clients that are not ours."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -75,6 +76,37 @@ class Examples(unittest.TestCase):
             server.process.send_signal(signal.SIGINT)
             self.assertEqual(heard.read(), "* the server is shutting down\n")
             self.assertEqual(server.process.wait(PATIENCE), 0)
+
+    def test_a_talker_who_floods_chat_gets_no_reader_dropped(self):
+        def flood(talker):
+            with contextlib.suppress(OSError):
+                talker.sendall(b"talker\n" + (b"x" * 999 + b"\n") * 100_000)
+
+        with Server("chat") as server, contextlib.ExitStack() as stack:
+            readers = [stack.enter_context(server.connect()) for _ in range(5)]
+            for reader in readers:
+                reader.sendall(b"reader\n")
+            talker = stack.enter_context(server.connect())
+            threading.Thread(target=flood, args=[talker]).start()
+            stack.callback(talker.shutdown, socket.SHUT_RDWR)
+            for _ in range(100):
+                time.sleep(0.02)
+                for reader in readers:
+                    self.assertTrue(reader.recv(10_000))
+
+    def test_joining_chatting_and_leaving_without_end_sends_the_others_little(self):
+        with Server("arena", "--creatures", "0") as server:
+            bystander = GateClient(server)
+            bystander.send(b"join\tbystander\t0")
+            for _ in range(1000):
+                pest = GateClient(server)
+                pest.send(b"join\tpest\t0")
+                pest.send(b"say\t" + b"x" * 1000)
+                pest.await_message(b"welcome")
+                pest.stream.close()
+            bystander.send(b"mark\tend")
+            heard = list(iter(bystander.receive, b"mark\tend"))
+            self.assertLess(sum(message.startswith(b"chat") for message in heard), 100)
 
     def test_mistakes_give_one_clear_line(self):
         with Server("echo", "--cores", "2") as server:

@@ -9,7 +9,7 @@ import unittest
 from harness import BUILD, SOURCE
 
 CORE = ["base", "wheel", "task", "io", "loop", "time", "sync", "cores", "net", "sim"]
-ON_THE_PUBLIC_CORE = ["inspect", "tls", "websocket", "redis"]
+MODULES_AND_NEEDS = {"inspect": [], "tls": [], "http": [], "websocket": ["http"], "redis": ["tls"]}
 INCLUDE = re.compile(r'#include (<cotick/|")(\w+)/')
 
 
@@ -25,10 +25,10 @@ class Layers(unittest.TestCase):
         for root in (SOURCE / "include/cotick", SOURCE / "src"):
             for path in root.glob("*/**/*pp"):
                 own = path.relative_to(root).parts[0]
-                allowed = CORE[:CORE.index(own)] if own in CORE else CORE
+                allowed = CORE[:CORE.index(own)] if own in CORE else CORE + MODULES_AND_NEEDS.get(own, [])
                 for opening, layer in INCLUDE.findall(path.read_text()):
                     self.assertIn(layer, [own, *allowed], path)
-                    self.assertFalse(own in ON_THE_PUBLIC_CORE and opening == '"' and layer != own, path)
+                    self.assertFalse(own not in CORE and opening == '"' and layer in CORE, path)
 
     def test_public_headers_include_no_other_library(self):
         for path in (SOURCE / "include").rglob("*.hpp"):

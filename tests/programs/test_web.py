@@ -2,32 +2,17 @@
 
 import asyncio
 import os
-import shutil
-import socket
 import subprocess
 import unittest
 import urllib.request
 
 import websockets
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-from harness import BUILD, CERTIFICATE, PATIENCE, TLS_FLAGS, GateClient, Server, example, needs, wait_until
-
-
-def start_chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.accept_insecure_certs = True
-    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-                 "disable-component-update", "disable-sync", "window-size=1280,800"):
-        options.add_argument("--" + flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+from browser import start_chromium
+from harness import BUILD, CERTIFICATE, PATIENCE, TLS_FLAGS, GateClient, Server, example, free_port, needs, wait_until
 
 
 @needs("websocket")
@@ -126,8 +111,7 @@ class ArenasOnRedis(unittest.TestCase):
         return redis
 
     def test_two_arenas_share_chat_and_scores_through_a_restart(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         redis = self.start_redis(port)
         flag = f"--redis=localhost:{port}"
         with Server("arena", flag) as busy, Server("arena", flag, "--creatures", "0") as quiet:

@@ -11,8 +11,9 @@ class redis_server {
   explicit redis_server(std::string secret = {}) : where{.port = free_port(), .password = std::move(secret)} {}
 
   task<> start() {
-    const lines command{"redis-server", "--bind", "127.0.0.1",     "--port",      std::to_string(where.port),
-                        "--save",       "",       "--requirepass", where.password};
+    lines command{"redis-server", "--bind", "127.0.0.1",     "--port",      std::to_string(where.port),
+                  "--save",       "",       "--requirepass", where.password};
+    command.insert(command.end(), more_settings.begin(), more_settings.end());
     process.emplace(command);
     for (int attempt = 0; attempt < 1000; ++attempt) {
       const auto probe = co_await connect(address::loopback(where.port));
@@ -23,8 +24,8 @@ class redis_server {
   }
 
   redis::options where;
+  lines more_settings;
   std::optional<child_process> process;
 
- private:
   static std::uint16_t free_port() { return listen(address::loopback()).value().local_address().port(); }
 };

@@ -1,3 +1,5 @@
+#include <cotick/features.hpp>
+
 #include "redis/redis_server.hpp"
 
 using namespace std::string_literals;
@@ -21,6 +23,11 @@ TEST_CASE("Redis commands take bytes and numbers, and give every kind of reply")
     CHECK(reply.value().elements.at(1).elements.at(0).text == "2.5");
     CHECK(reply.value().elements.at(2).text == "last");
 
+    reply = co_await client.command("EXPIRE", "count", 100000.0);
+    CHECK(reply.value().integer == 1);
+    reply = co_await client.command("ZINCRBY", "scores", 1e300, "huge");
+    CHECK(std::stod(reply.value().text) == 1e300);
+
     reply = co_await client.command("LPUSH", "count", "");
     CHECK(reply.error() == redis::errc::command_failed);
     CHECK(client.last_error().starts_with("WRONGTYPE"));
@@ -39,7 +46,7 @@ TEST_CASE("pipelined commands keep their order, and a cancelled one never shifts
     const auto replies = co_await all(std::move(commands));
     for (std::size_t index = 0; index < replies.size(); ++index) REQUIRE(replies[index].value().integer == index + 1);
 
-    const auto abandoned = co_await within(20ms, client.command("BLPOP", "nothing", 0.2));
+    const auto abandoned = co_await within(20ms, client.command("WAIT", 1, 200));
     CHECK(abandoned.error() == errc::timed_out);
     const auto next = co_await client.command("ECHO", "mine");
     CHECK(next.value().text == "mine");
@@ -63,6 +70,7 @@ TEST_CASE("a Redis client logs in, and says why it cannot") {
     redis::client bad(server.where);
     const auto refused = co_await bad.command("PING");
     CHECK(refused.error() == redis::errc::login_refused);
+    CHECK(refused.error_text().starts_with("WRONGPASS"));
     CHECK(bad.last_error().starts_with("WRONGPASS"));
   });
 }
@@ -78,7 +86,7 @@ TEST_CASE("when Redis restarts, commands in flight fail and are not resent, and 
 
     timer crash;
     crash.start(50ms, [&] { server.process.reset(); });
-    const auto in_flight = co_await all(client.command("BLPOP", "nothing", 0), client.command("INCR", "count"));
+    const auto in_flight = co_await all(client.command("WAIT", 1, 0), client.command("INCR", "count"));
     CHECK(std::get<1>(in_flight).error() == redis::errc::connection_lost);
 
     co_await server.start();
@@ -129,3 +137,33 @@ TEST_CASE("a server that is not Redis, and a client that is destroyed, give erro
     CHECK(orphaned.error() == errc::closed);
   });
 }
+
+#if COTICK_HAS_TLS
+TEST_CASE("a client and a subscriber speak TLS to Redis, and check its certificate") {
+  on_real_drivers([]() -> task<> {
+    const std::string folder = CERTIFICATES;
+    const std::uint16_t secure_port = redis_server::free_port();
+    redis_server server("secret");
+    server.more_settings = {
+        "--tls-port",     std::to_string(secure_port), "--tls-cert-file",    folder + "/certificate.pem",
+        "--tls-key-file", folder + "/key.pem",         "--tls-auth-clients", "no"};
+    co_await server.start();
+    redis::options where = server.where;
+    where.port = secure_port;
+    where.tls = tls::context::client(folder + "/certificate.pem");
+    redis::client client(where);
+    redis::subscriber news(where);
+    co_await until([&] { return client.connected() && news.connected(); });
+    co_await news.subscribe("news");
+    const std::string long_news = pattern(1 << 20);
+    co_await client.publish("news", long_news);
+    const auto heard = co_await news.receive();
+    CHECK((heard.value().payload == long_news));
+
+    where.tls = tls::context::client();
+    redis::client wary(where);
+    const auto refused = co_await wary.command("PING");
+    CHECK(contains(refused.error().message(), "self-signed certificate"));
+  });
+}
+#endif

@@ -7,9 +7,9 @@ using namespace std::string_literals;
 namespace {
 
 /// The key and its answer are the example of RFC 6455, section 1.3.
-std::string upgrade_request(const std::string& more_headers = "") {
-  return "GET /play?room=3 HTTP/1.1\r\nhost: game.example:80\r\nUPGRADE: WebSocket\r\nConnection: keep-alive, "
-         "Upgrade\r\n"
+std::string upgrade_request(const std::string& more_headers = "", const std::string& host = "game.example:80") {
+  return "GET /play?room=3 HTTP/1.1\r\nhost: " + host +
+         "\r\nUPGRADE: WebSocket\r\nConnection: keep-alive, Upgrade\r\n"
          "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n" +
          more_headers + "\r\n";
 }
@@ -121,6 +121,9 @@ TEST_CASE("each way of breaking the protocol gets its close code, after the mess
       {frame(0x82, "123456789"), 1009},
       {frame(0x02, "12345") + frame(0x80, "6789"), 1009},
       {"\x82\xff\0\0\0\1\0\0\0\0\0\0\0\0x"s, 1009},
+      {frame(0x88, "\x03\xf7"), 1002},
+      {frame(0x88, "\x03\xf4 back soon"), 1012},
+      {"\x88\x82\1\2\3\4\x02\xf4"s, 1014},
       {frame(0x88, "\x0f\xa0 été à Köln, 再见"), 4000},
   };
   for (const auto& offence : offences) {
@@ -147,7 +150,8 @@ TEST_CASE("a flood of pongs is taken a share in each turn") {
     const auto turns = statistics().turns;
     const auto message = co_await accepted->peer.receive();
     CHECK(text(message) == "end");
-    CHECK(statistics().turns - turns >= 4);
+    CHECK(statistics().turns - turns >= 16);
+    CHECK(statistics().inputs_deferred >= flood.size() / 6 / 256);
   });
 }
 
@@ -184,4 +188,81 @@ TEST_CASE("a handshake has a deadline, and a client's text cannot add headers") 
     const auto forged = co_await websocket::connect(std::move(ends.client), "host\r\nX-Admin: yes");
     CHECK(forged.error() == std::errc::invalid_argument);
   });
+}
+
+TEST_CASE("a peer that floods pings and reads no pong is dropped") {
+  on_every_driver([]() -> task<> {
+    auto ends = co_await stream_pair({}, tiny_buffers);
+    ends.client.send(upgrade_request());
+    auto accepted = co_await websocket::accept(std::move(ends.server));
+    std::string flood = frame(0x89, std::string(125, 'p'));
+    while (flood.size() < 4 << 20) flood += flood;
+    ends.client.send(flood);
+    const auto end = co_await accepted->peer.receive();
+    CHECK(end.error() == errc::outbox_full);
+  });
+}
+
+TEST_CASE("the fragments of an unfinished message count as held, and have a deadline") {
+  simulate([]() -> task<> {
+    auto ends = co_await stream_pair();
+    ends.client.send(upgrade_request() + frame(0x02, ""));
+    auto accepted = co_await websocket::accept(std::move(ends.server));
+    for (int piece = 0; piece < 5000; ++piece) ends.client.send(frame(0x00, std::string(100, 'x')));
+    co_await within(1s, accepted->peer.receive());
+    CHECK(statistics().buffer_bytes >= 500'000);
+    const auto end = co_await accepted->peer.receive();
+    CHECK(end.error() == errc::message_stalled);
+  });
+}
+
+TEST_CASE("our client takes the close codes that were registered after the RFC for closures") {
+  simulate([]() -> task<> {
+    for (std::uint16_t code = websocket::status::service_restart; code <= websocket::status::bad_gateway; ++code) {
+      auto ends = co_await stream_pair();
+      auto shaken = co_await all(websocket::connect(std::move(ends.client), "localhost"),
+                                 websocket::accept(std::move(ends.server)));
+      websocket::close(std::get<1>(shaken).value().peer, code, "later");
+      const auto end = co_await std::get<0>(shaken).value().receive();
+      CHECK(end.error() == errc::end_of_stream);
+      CHECK(websocket::peer_closure(*std::get<0>(shaken)).value_or(websocket::closure{}).code == code);
+    }
+  });
+}
+
+TEST_CASE("the usual port may be written in the Host header, in the origin, or in neither") {
+  const auto verdict = [](const std::string& host, const std::string& origin) {
+    return conversation(upgrade_request("Origin: " + origin + "\r\n", host)).head.substr(9, 3);
+  };
+  CHECK(verdict("game.test:443", "https://game.test") == "101");
+  CHECK(verdict("game.test", "https://game.test:443") == "101");
+  CHECK(verdict("[::1]:80", "http://[::1]") == "101");
+  CHECK(verdict("game.test:443", "http://game.test") == "403");
+  CHECK(verdict("game.test:8443", "https://game.test") == "403");
+}
+
+TEST_CASE("a subprotocol is chosen only in the letter case in which it was offered") {
+  const auto head = [](const std::string& offer) {
+    return conversation(upgrade_request("Sec-WebSocket-Protocol: " + offer + "\r\n"), {.subprotocols = {"chat"}}).head;
+  };
+  CHECK(contains(head("Chat, chat"), "Sec-WebSocket-Protocol: chat\r\n"));
+  CHECK(!contains(head("CHAT"), "Sec-WebSocket-Protocol"));
+}
+
+TEST_CASE("a hook sees each valid request for a WebSocket, and can refuse it with a status") {
+  const websocket::server_options guarded{
+      .on_upgrade = [](const http::request& asked) -> task<std::optional<http::response>> {
+        CHECK(asked.client.host() == "127.0.0.1");
+        co_await sleep_for(50ms);
+        std::optional<http::response> refusal;
+        if (asked.header("X-Token") != "secret")
+          refusal = {.status = 429, .body = "no", .headers = {{"Retry-After", "5"}}};
+        co_return refusal;
+      }};
+  const transcript refused = conversation(upgrade_request(), guarded);
+  CHECK(refused.handshake == websocket::errc::declined);
+  CHECK(refused.head.starts_with("HTTP/1.1 429 Too Many Requests"));
+  CHECK(contains(refused.head, "Retry-After: 5\r\n"));
+  CHECK(refused.frames == "no");
+  CHECK(conversation(upgrade_request("X-Token: secret\r\n") + frame(0x81, "in"), guarded).received.at(0) == "in");
 }

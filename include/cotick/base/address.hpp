@@ -36,6 +36,10 @@ class address {
   std::uint16_t port() const noexcept { return port_; }
   address with_port(std::uint16_t port) const noexcept;
 
+  /// The part that stands for one household or machine: an IPv4 host, or the first 64 bits of an IPv6 one, whose owner
+  /// can choose the rest. The port is 0.
+  address subscriber() const noexcept;
+
   std::string host() const;
   std::string to_string() const;
 

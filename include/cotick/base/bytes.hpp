@@ -23,8 +23,13 @@ std::string_view bytes_of(std::span<T, Extent> objects) noexcept {
 }
 
 namespace detail {
+
 class storage_share;
-}
+
+/// The storage that this thread's buffers have ever taken. No set of them can have grown by more than this has.
+inline constinit thread_local std::size_t buffer_bytes_taken = 0;
+
+}  // namespace detail
 
 /// A queue of contiguous bytes: append at the back, consume from the front.
 ///
@@ -44,6 +49,9 @@ class byte_buffer {
   bool empty() const noexcept { return size() == 0; }
   std::span<char> span() noexcept { return {front(), size()}; }
   std::string_view view() const noexcept { return {front(), size()}; }
+
+  /// The size of its storage.
+  std::size_t capacity() const noexcept { return block_ != nullptr ? block_->capacity : 0; }
 
   /// How many bytes can be appended before the contents have to move.
   std::size_t room() const noexcept { return block_ != nullptr ? block_->capacity - block_->end : 0; }

@@ -21,6 +21,9 @@ enum class errc : std::uint8_t {
   name_lookup_failed,  ///< The resolver gave no answer.
   queue_full,          ///< A bounded queue has no room.
   core_stopped,        ///< The other core no longer runs.
+  burst_too_large,     ///< The peer was disconnected because too much was queued for it in one turn of the loop.
+  message_stalled,     ///< The peer was disconnected because it began a message and did not finish it.
+  over_budget,         ///< The peer was disconnected because the loop ran short of memory, and it held the most.
 };
 
 std::error_code make_error_code(errc code) noexcept;

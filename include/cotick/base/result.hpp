@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <type_traits>
 #include <utility>
@@ -18,7 +19,19 @@ namespace detail {
 template <class T>
 inline constexpr bool views_received_bytes = std::is_same_v<T, std::string_view>;
 
+/// Whether a `result` of `T` keeps a text with its error, such as the words of a server.
+template <class T>
+inline constexpr bool explains_errors = false;
+
 struct no_share {};
+
+struct explained_error {
+  explicit explained_error(std::error_code error, std::string words = {}) noexcept
+      : code(error), text(std::move(words)) {}
+
+  std::error_code code;
+  std::string text;
+};
 
 }  // namespace detail
 
@@ -42,13 +55,31 @@ class result {
   result(std::error_code error) noexcept : state_(std::in_place_index<0>, error) {}
   template <class Code>
     requires std::is_error_code_enum_v<Code>
-  result(Code code) noexcept : state_(std::in_place_index<0>, code) {}
+  result(Code code) noexcept : result(std::error_code(code)) {}
+  result(std::error_code error, std::string text) noexcept
+    requires detail::explains_errors<T>
+      : state_(std::in_place_index<0>, error, std::move(text)) {}
 
   bool has_value() const noexcept { return state_.index() == 1; }
   explicit operator bool() const noexcept { return has_value(); }
 
   /// The error, or an empty code when there is a value.
-  std::error_code error() const noexcept { return state_.index() == 0 ? *std::get_if<0>(&state_) : std::error_code{}; }
+  std::error_code error() const noexcept {
+    const failure* const failed = std::get_if<0>(&state_);
+    if constexpr (detail::explains_errors<T>) {
+      return failed != nullptr ? failed->code : std::error_code{};
+    } else {
+      return failed != nullptr ? *failed : std::error_code{};
+    }
+  }
+
+  /// What the other side said about this error. Empty if it said nothing.
+  std::string_view error_text() const noexcept {
+    if constexpr (detail::explains_errors<T>) {
+      if (const failure* const failed = std::get_if<0>(&state_)) return failed->text;
+    }
+    return {};
+  }
 
   T& operator*() & noexcept { return present(state_); }
   const T& operator*() const& noexcept { return present(state_); }
@@ -56,13 +87,13 @@ class result {
   T* operator->() noexcept { return &present(state_); }
   const T* operator->() const noexcept { return &present(state_); }
 
-  T& value() & { return has_value() ? **this : throw std::system_error(error()); }
-  const T& value() const& { return has_value() ? **this : throw std::system_error(error()); }
+  T& value() & { return has_value() ? **this : throw exception({}); }
+  const T& value() const& { return has_value() ? **this : throw exception({}); }
   T value() && { return std::move(value()); }
 
   /// The value, or an exception whose text reads "`attempt`: cause".
   T value_or_throw(const std::string& attempt) && {
-    if (!has_value()) throw std::system_error(error(), attempt);
+    if (!has_value()) throw exception(attempt);
     return std::move(**this);
   }
 
@@ -76,13 +107,21 @@ class result {
   }
 
  private:
+  using failure = std::conditional_t<detail::explains_errors<T>, detail::explained_error, std::error_code>;
+
+  std::system_error exception(std::string context) const {
+    if (!context.empty() && !error_text().empty()) context += ": ";
+    context += error_text();
+    return context.empty() ? std::system_error(error()) : std::system_error(error(), context);
+  }
+
   static auto& present(auto& state) noexcept {
     auto* const value = std::get_if<1>(&state);
     if (value == nullptr) detail::misuse("a result that holds an error was dereferenced; test it first");
     return *value;
   }
 
-  std::variant<std::error_code, T> state_;
+  std::variant<failure, T> state_;
   [[no_unique_address]] std::conditional_t<detail::views_received_bytes<T>, detail::storage_share, detail::no_share>
       storage_;
 };

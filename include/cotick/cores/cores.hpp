@@ -12,9 +12,9 @@
 namespace cotick {
 
 struct core_options {
-  /// How many loops to run, at most 1,024. Zero means one for each CPU that the process may use.
+  /// How many loops to run, at most 1,024. Zero means one for each CPU that the process may use, up to its CPU quota.
   std::size_t count = 0;
-  /// Pin each loop to its own CPU. A single loop is never pinned.
+  /// Pin each loop to its own CPU. A single loop is never pinned, nor are loops under a quota of fewer CPUs.
   bool pin = true;
   /// How many calls and posts may wait for one core.
   std::size_t queue_capacity = 16384;

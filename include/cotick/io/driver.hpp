@@ -82,6 +82,8 @@ struct datagram_slot {
   std::span<char> bytes;
   std::size_t size = 0;
   std::optional<address> peer;
+  /// On a socket that is bound to every interface: the host to which it was sent, or from which to send it.
+  std::optional<address> local = std::nullopt;
 };
 
 struct wait_plan {
@@ -129,6 +131,7 @@ class driver : immovable {
   virtual void reset(int descriptor) noexcept = 0;
 
   virtual address local_address(int descriptor) const noexcept = 0;
+  /// Port 0 if the kernel no longer knows.
   virtual address peer_address(int descriptor) const noexcept = 0;
   /// Bytes that were sent, but that the peer's system has not confirmed.
   virtual std::size_t unacknowledged(int descriptor) const noexcept = 0;

@@ -30,6 +30,10 @@ struct socket_options {
   /// `SO_SNDBUF` and `SO_RCVBUF`, in bytes. Zero leaves them to the kernel.
   int send_buffer = 0;
   int receive_buffer = 0;
+  /// After this much silence the kernel probes a TCP peer, and gives up on it after as long again. Zero turns that off.
+  std::chrono::seconds keepalive = std::chrono::minutes{1};
+  /// Whether a socket on `::` leaves IPv4 to another. By default it takes both, whatever the system's setting is.
+  bool ipv6_only = false;
 };
 
 }  // namespace cotick

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <cotick/loop/loop.hpp>
+#include <cotick/loop/loop_port.hpp>
 
 namespace cotick {
 
@@ -11,12 +11,11 @@ namespace cotick {
 /// It never reads, writes or closes the descriptor. Make one watch for a descriptor, and destroy it before closing.
 /// As with `poll`, readiness is a hint: use non-blocking calls, and wait again if they would block. A simulation
 /// refuses every wait with `std::errc::operation_not_supported`.
-class descriptor_watch final : detail::io_events, detail::loop_resource, detail::immovable {
+class descriptor_watch final : detail::loop_port {
  public:
   using bound_to_loop = void;
 
   explicit descriptor_watch(int descriptor);
-  ~descriptor_watch();
 
   task<result<>> readable() { return ready(detail::direction::input); }
   task<result<>> writable() { return ready(detail::direction::output); }
@@ -24,10 +23,7 @@ class descriptor_watch final : detail::io_events, detail::loop_resource, detail:
  private:
   task<result<>> ready(detail::direction way);
   void on_ready(detail::direction way) override;
-  void on_loop_end() override;
 
-  detail::loop* home_;
-  detail::io_port* port_ = nullptr;
   std::error_code refusal_;
   std::array<wait_queue, 2> waiters_;
 };

@@ -2,6 +2,7 @@
 
 // How the layers above plug into a loop.
 
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 
@@ -17,6 +18,10 @@ class loop_resource : public list_node {
   virtual void on_loop_end() = 0;
   /// Gives up on whatever is left to flush.
   virtual void on_shutdown_timeout() {}
+
+  /// The memory that a peer makes it hold, which `on_over_budget` gives up. See `buffer_budget`.
+  virtual std::size_t bytes_held() const noexcept { return 0; }
+  virtual void on_over_budget() {}
 
  protected:
   ~loop_resource() = default;

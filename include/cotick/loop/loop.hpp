@@ -9,6 +9,7 @@
 
 #include <cotick/base/log.hpp>
 #include <cotick/io/driver.hpp>
+#include <cotick/loop/buffer_budget.hpp>
 #include <cotick/loop/hooks.hpp>
 #include <cotick/loop/lookahead.hpp>
 #include <cotick/loop/options.hpp>
@@ -100,6 +101,15 @@ class loop : public scheduler {
     if (!flush.pending()) flushes_.push(flush);
   }
 
+  /// These two queues come last in a turn, and get a millisecond each. The first is for the input of a peer that has
+  /// had its share. The second is for newcomers, and apart so that a crowd of them delays no peer that is already here.
+  void run_as_leftover(job& later) {
+    if (!later.pending()) leftovers_.push(later);
+  }
+  void run_in_spare_time(job& later) { spare_time_.push(later); }
+
+  buffer_budget& buffers() noexcept { return buffers_; }
+
   void enroll(loop_resource& resource) noexcept { resources_.push_back(resource); }
   void retire(loop_resource& resource) noexcept {
     resource.unlink();
@@ -146,7 +156,10 @@ class loop : public scheduler {
   bool has_work() const noexcept;
   wait_plan plan_wait();
   void nap_through_input();
-  void run_ready();
+  bool is_after_stall(std::int64_t tick) const noexcept;
+  bool run_ready();
+  void run_timeouts();
+  void run_briefly(slot& queue);
   void run_due(timing_wheel& wheel, std::int64_t until);
   bool has_timers() const noexcept { return !wheel_.empty() || !timeouts_.empty(); }
   void step(job& next);
@@ -185,10 +198,13 @@ class loop : public scheduler {
 
   slot next_turn_;
   slot next_turn_timeouts_;
+  slot leftovers_;
+  slot spare_time_;
   slot flushes_;
   bool stay_awake_ = false;
   work_source* work_source_ = nullptr;
   list<loop_resource> resources_;
+  buffer_budget buffers_{resources_, options_.buffer_budget};
 
   int spare_doorbell_ = -1;
 

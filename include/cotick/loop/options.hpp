@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 
 #include <cotick/io/options.hpp>
 
@@ -31,6 +32,10 @@ struct loop_options {
   std::chrono::nanoseconds slow_task_threshold = std::chrono::milliseconds{100};
 
   uring_options uring = {};
+
+  /// What the buffers of all this loop's streams may take. Near it, the peers that hold most are disconnected with
+  /// `errc::over_budget`. At least 64 KiB.
+  std::size_t buffer_budget = std::size_t{512} << 20;
 };
 
 /// The period of something that happens `times` a second.

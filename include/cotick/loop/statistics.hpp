@@ -34,12 +34,16 @@ enum class disconnect_reason : std::uint8_t {
   outbox_full,
   peer_stalled,
   protocol_error,  ///< The peer broke the rules of the framing or of TLS.
+  burst_too_large,
+  message_stalled,
+  over_budget,
+  peer_vanished,  ///< Its system stopped answering, as keepalive found.
 };
-inline constexpr std::size_t disconnect_reason_count = 6;
+inline constexpr std::size_t disconnect_reason_count = 10;
 
 std::string_view to_string(disconnect_reason reason) noexcept;
 
-/// A snapshot of one loop. Counts run from the start of the loop, except for the three under "now".
+/// A snapshot of one loop. Counts run from the start of the loop, except for those under "now".
 struct loop_statistics {
   std::string_view driver;  ///< "io_uring", "epoll" or "simulation".
   std::chrono::nanoseconds uptime{};
@@ -49,6 +53,7 @@ struct loop_statistics {
   std::size_t tasks = 0;
   std::size_t timers = 0;  ///< Sleeps, timers and deadlines in the wheel.
   std::size_t connections = 0;
+  std::size_t buffer_bytes = 0;  ///< What counts against `loop_options::buffer_budget`.
 
   std::uint64_t turns = 0;
   std::uint64_t ticks = 0;          ///< Ticks that began while a timer was pending.
@@ -60,12 +65,14 @@ struct loop_statistics {
   histogram tick_lateness;  ///< How long after its place on the grid each tick began.
 
   std::uint64_t accepted = 0;
-  std::uint64_t refused = 0;  ///< Turned away by `serve` at its limit.
+  std::uint64_t refused = 0;  ///< Turned away by `serve` at a limit, or for a bad PROXY header.
   std::uint64_t bytes_received = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_received = 0;  ///< On connections and UDP sockets.
   std::uint64_t messages_sent = 0;
   std::uint64_t sends_refused = 0;  ///< Messages and datagrams that were too long, or that their framing cannot carry.
+  std::uint64_t inputs_slowed = 0;  ///< Times that a read was held back, for a rate or for filling an outbox.
+  std::uint64_t inputs_deferred = 0;  ///< Times that a peer used up its share of a turn.
   std::array<std::uint64_t, disconnect_reason_count> disconnects{};
 
   /// The share of its uptime for which the loop has used the CPU, from 0 to 1.

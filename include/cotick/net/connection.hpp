@@ -11,12 +11,12 @@ namespace detail {
 
 class [[nodiscard("a receive does nothing until it is awaited")]] receive_wait : public wait_queue::ticket {
  public:
-  explicit receive_wait(stream_state& stream) noexcept;
+  explicit receive_wait(endpoint& stream) noexcept;
   bool await_ready();
   result<std::string_view> await_resume();
 
  private:
-  stream_state* stream_;
+  endpoint* stream_;
 };
 
 }  // namespace detail

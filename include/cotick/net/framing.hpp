@@ -50,6 +50,10 @@ class framing {
   /// Appends the last bytes of the stream, if the format has any. `why` is what ended the input, if anything has.
   virtual void finish(std::error_code /*why*/, byte_buffer& /*to*/) {}
 
+  /// The memory in which it keeps part of a message, if it was given to its connection to own. That counts against
+  /// the loop's budget, and starts `stream_limits::message_timeout`.
+  virtual std::size_t bytes_held() const noexcept { return 0; }
+
   /// Framings that return the same non-null pointer encode alike, so an `audience` encodes once for all of them.
   virtual const void* wire_format() const noexcept { return nullptr; }
 };

@@ -11,11 +11,11 @@ namespace cotick {
 namespace detail {
 
 /// Takes `stream` off this loop, unless `core` is this one, and sends the message that holds it.
-task<result<>> send_stream(core_handle core, stream_state& stream, std::unique_ptr<message> carrier);
+task<result<>> send_stream(core_handle core, endpoint& stream, std::unique_ptr<message> carrier);
 
 class grace_claim;
 
-std::shared_ptr<grace_claim> receive_stream(stream_state& stream);
+std::shared_ptr<grace_claim> receive_stream(endpoint& stream);
 
 template <class Handle, class Call>
 class arrival {
@@ -46,7 +46,7 @@ template <std::derived_from<detail::stream_handle> Handle, class Function, class
 task<result<>> move_to(core_handle core, Handle peer, Function function, Arguments&&... arguments) {
   auto call = detail::bind_call(function, std::forward<Arguments>(arguments)...);
   using arrival = detail::arrival<Handle, decltype(call)>;
-  detail::stream_state& stream = detail::stream_access::state(peer);
+  detail::endpoint& stream = detail::stream_access::state(peer);
   return detail::send_stream(
       std::move(core), stream,
       std::make_unique<detail::one_way_call<arrival>>(

@@ -21,6 +21,9 @@ struct serve_options {
   std::size_t max_connections = 0;
   /// How long the handlers have to return after `request_stop`, before they are cancelled.
   std::chrono::milliseconds grace = std::chrono::seconds{3};
+  /// The same as `max_connections`, for each `address::subscriber`. Here a connection counts until its socket has gone
+  /// too. Zero means no limit.
+  std::size_t max_connections_per_address = 0;
 };
 
 namespace detail {

@@ -15,16 +15,16 @@
 namespace cotick {
 namespace detail {
 
-class stream_state;
+class endpoint;
 
 class [[nodiscard("a read does nothing until it is awaited")]] read_wait : public wait_queue::ticket {
  public:
-  read_wait(stream_state& stream, std::size_t least, std::size_t most) noexcept;
+  read_wait(endpoint& stream, std::size_t least, std::size_t most) noexcept;
   bool await_ready();
   result<std::string_view> await_resume();
 
  private:
-  stream_state* stream_;
+  endpoint* stream_;
   std::size_t least_;
   std::size_t most_;
 };
@@ -32,13 +32,13 @@ class [[nodiscard("a read does nothing until it is awaited")]] read_wait : publi
 class [[nodiscard("a write does nothing until it is awaited")]] write_wait : public wait_queue::ticket {
  public:
   /// With a kind, `bytes` is a message to be framed.
-  write_wait(stream_state& stream, std::string_view bytes, std::optional<message_kind> kind) noexcept;
+  write_wait(endpoint& stream, std::string_view bytes, std::optional<message_kind> kind) noexcept;
   bool await_ready();
   result<> await_resume();
 
  private:
   std::optional<message_kind> kind_;
-  stream_state* stream_;
+  endpoint* stream_;
   std::string_view bytes_;
 };
 
@@ -73,14 +73,14 @@ class stream_handle {
 
  protected:
   struct close_and_release {
-    void operator()(stream_state* state) const noexcept;
+    void operator()(endpoint* state) const noexcept;
   };
-  using state_pointer = std::unique_ptr<stream_state, close_and_release>;
+  using state_pointer = std::unique_ptr<endpoint, close_and_release>;
 
   explicit stream_handle(state_pointer state) noexcept : state_(std::move(state)) {}
 
   /// Stops the program if the handle was moved from, or belongs to another thread.
-  stream_state& state() const noexcept;
+  endpoint& state() const noexcept;
 
  private:
   friend struct stream_access;
@@ -92,7 +92,7 @@ class stream_handle {
 struct stream_access {
   using state_pointer = stream_handle::state_pointer;
 
-  static stream_state& state(const stream_handle& handle) noexcept { return handle.state(); }
+  static endpoint& state(const stream_handle& handle) noexcept { return handle.state(); }
   static state_pointer take(stream_handle&& handle) noexcept {
     handle.state();
     return std::move(handle.state_);
@@ -123,7 +123,7 @@ class tcp_stream : public detail::stream_handle {
   void unread(std::size_t count);
 
   /// Queues the bytes without suspending. They go out at the end of the turn, joined with the others.
-  /// A peer that lets its outbox pass the limit is disconnected; an empty outbox accepts any size.
+  /// A peer that has fallen behind by more than its limit is disconnected; an empty outbox accepts any size.
   result<> send(std::string_view bytes);
 
   /// Waits for room in the outbox, then queues all the bytes. If it is cancelled it has queued none.

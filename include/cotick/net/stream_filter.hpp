@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 #include <system_error>
 
@@ -15,6 +16,10 @@ class stream_filter {
   /// Takes all of `wire`, and appends what can be decoded so far. `errc::end_of_stream` ends the input cleanly; any
   /// other error ends the connection.
   virtual std::error_code decode(std::string_view wire, byte_buffer& plain) = 0;
+
+  /// A filter whose work can be costly may stop early in `decode`, having taken at least a byte. This is how many bytes
+  /// it then left. It gets them again when the other peers have had their turn.
+  virtual std::size_t left_over() const noexcept { return 0; }
 
   /// Takes all of `plain`. It is also called with none after each `decode`, in case the filter has a reply to send.
   virtual std::error_code encode(std::string_view plain, byte_buffer& wire) = 0;

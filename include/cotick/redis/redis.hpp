@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,15 +14,17 @@
 
 #include <cotick/base/result.hpp>
 #include <cotick/task/task.hpp>
+#include <cotick/tls/tls.hpp>
 
 namespace cotick::redis {
 
 enum class errc : std::uint8_t {
-  command_failed = 1,  ///< The server answered with an error; `last_error` has its text.
+  command_failed = 1,  ///< The server answered with an error, which is the result's `error_text`.
   connection_lost,     ///< The command was sent and may have run. It is never sent again.
-  login_refused,       ///< AUTH or SELECT failed; `last_error` has the server's text.
+  login_refused,       ///< The server would not serve this connection, and `error_text` says why.
   bad_reply,           ///< The server does not speak the protocol.
   not_one_reply,       ///< The command, such as SUBSCRIBE, would break the pairing of commands and replies.
+  changes_connection,  ///< The command, such as MULTI or SELECT, would affect other tasks' commands.
 };
 
 std::error_code make_error_code(errc code) noexcept;
@@ -42,18 +45,22 @@ struct options {
   std::string username = {};
   std::string password = {};
   unsigned database = 0;
-  /// For connecting and logging in.
+  /// For the name lookup, and then for connecting and logging in at each address.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds{5};
-  /// A server that is silent for this long is pinged, and given up on after as long again. Raise it for commands
-  /// that block.
+  /// A server that is silent for this long is pinged, and given up on after as long again.
   std::chrono::milliseconds silence_limit = std::chrono::seconds{15};
   /// The pause between attempts to connect doubles up to this.
   std::chrono::milliseconds longest_backoff = std::chrono::seconds{1};
+  /// With a client's context it speaks TLS, and the server's certificate must be for `host`.
+  std::optional<cotick::tls::context> tls = std::nullopt;
 };
 
 }  // namespace cotick::redis
 
 namespace cotick::detail {
+
+template <>
+inline constexpr bool explains_errors<redis::reply> = true;
 
 /// The bytes of one argument of a command. A number is written in decimal.
 class redis_argument {
@@ -62,7 +69,13 @@ class redis_argument {
   template <class Number>
     requires(std::is_arithmetic_v<Number> && !std::same_as<Number, char>)
   explicit redis_argument(Number number) noexcept {
-    bytes_ = {digits_.data(), std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr};
+    char* const end = digits_.data() + digits_.size();
+    std::to_chars_result written{nullptr, std::errc::value_too_large};
+    // Where Redis wants an integer it takes no exponent, and 100000.0 would be shortest as 1e+05.
+    if constexpr (std::is_floating_point_v<Number>)
+      written = std::to_chars(digits_.data(), end, number, std::chars_format::fixed);
+    if (written.ec != std::errc{}) written = std::to_chars(digits_.data(), end, number);
+    bytes_ = {digits_.data(), written.ptr};
   }
   redis_argument(const redis_argument&) = delete;
 
@@ -77,11 +90,27 @@ class redis_argument {
 
 namespace cotick::redis {
 
+/// A command for `client::transaction`. It takes what `client::command` does, and keeps a copy.
+class command {
+ public:
+  template <class... Arguments>
+  explicit command(std::string_view name, const Arguments&... arguments)
+      : words_{std::string(name), std::string(detail::redis_argument(arguments).bytes())...} {}
+  explicit command(std::span<const std::string_view> arguments) : words_(arguments.begin(), arguments.end()) {}
+
+  const std::vector<std::string>& words() const noexcept { return words_; }
+
+ private:
+  std::vector<std::string> words_;
+};
+
 /// One connection for commands, shared by any number of tasks of a loop, and kept up in the background.
 ///
 /// Commands that are awaited at the same time are pipelined, in order. While the server is away a command waits for
 /// the next attempt to connect, and fails with its error if that does. A cancelled command may still run; its reply is
 /// dropped.
+///
+/// A command that blocks, such as BLPOP, gets a connection of its own. If it is cancelled it has taken nothing.
 class client {
  public:
   using bound_to_loop = void;
@@ -99,6 +128,14 @@ class client {
   }
   task<result<reply>> command(std::span<const std::string_view> arguments);
 
+  /// Runs all the commands with no other between them, or none, even if it is cancelled. The reply has an element for
+  /// each. Redis does not roll back: one that fails as it runs gives an element of the kind `error`, and the rest run.
+  template <std::same_as<redis::command>... Commands>
+  task<result<reply>> transaction(Commands... commands) {
+    return transaction(std::array<redis::command, sizeof...(Commands)>{std::move(commands)...});
+  }
+  task<result<reply>> transaction(std::span<const redis::command> commands);
+
   /// The reply's integer is the number of subscribers that got it.
   task<result<reply>> publish(std::string_view channel, std::string_view payload) {
     return command("PUBLISH", channel, payload);
@@ -106,7 +143,7 @@ class client {
 
   bool connected() const noexcept;
 
-  /// The server's text for the latest `command_failed` or `login_refused`. Read it before the next `co_await`.
+  /// The `error_text` of the latest command that had one, whichever task's it was.
   const std::string& last_error() const noexcept;
 
  private:
@@ -141,6 +178,7 @@ class subscriber {
 
   bool connected() const noexcept;
   std::uint64_t connections_made() const noexcept;
+  /// The server's text for the latest refusal.
   const std::string& last_error() const noexcept;
 
  private:

@@ -66,6 +66,9 @@ class scheduler : immovable {
 
   task_base* running() const noexcept { return running_; }
 
+  /// Stays the same from when a task is resumed until it, and any that it hands over to directly, must wait.
+  std::uint64_t resumes() const noexcept { return resumes_; }
+
   /// On whose behalf the present step acts.
   task_role role() const noexcept {
     if (imposed_role) return *imposed_role;
@@ -74,11 +77,13 @@ class scheduler : immovable {
 
   /// Queues `woken` behind the work that is ready.
   void wake(job& woken) { ready_.push(woken); }
+  std::size_t ready_count() const noexcept { return ready_.size(); }
 
   /// Runs `task` until it waits. Calls and returns between coroutines come back here, so they use no stack.
   void resume(task_base& task) {
     invariant(running_ == nullptr, "a task was resumed inside the step of another");
     fuel_ = fuel_per_resume;
+    ++resumes_;
     last_origin_ = task.origin;
     running_ = &task;
     for (;;) {
@@ -194,6 +199,7 @@ class scheduler : immovable {
   std::uint32_t id_;
   task_base* running_ = nullptr;
   task_base* next_ = nullptr;
+  std::uint64_t resumes_ = 0;
   int fuel_ = 0;
   bool unsettled_ = false;     ///< Whether `settle` has anything to do.
   bool interrupting_ = false;  ///< This step has added to `urgent_`.

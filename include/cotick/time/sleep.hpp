@@ -36,6 +36,24 @@ class [[nodiscard("a sleep does nothing until it is awaited")]] sleep_wait : pub
   When when_;
 };
 
+class [[nodiscard("spare_time does nothing until it is awaited")]] spare_time_wait : public std::suspend_always {
+ public:
+  /// Work that has been begun goes in the other queue. Behind a crowd of newcomers it could time out, and be wasted.
+  enum class for_work : std::uint8_t { fresh, begun };
+
+  explicit spare_time_wait(for_work kind) noexcept : kind_(kind) {}
+
+  void await_suspend(task_handle waiting) const {
+    waiting->waits_for = wait_reason::turn;
+    kind_ == for_work::fresh ? loop::current().run_in_spare_time(*waiting) : loop::current().run_as_leftover(*waiting);
+  }
+
+ private:
+  for_work kind_;
+};
+
+inline spare_time_wait spare_time_to_go_on() noexcept { return spare_time_wait(spare_time_wait::for_work::begun); }
+
 }  // namespace detail
 
 /// Resumes on the tick `now() + count`. For a count of zero or less, on the next turn, after I/O has been polled.
@@ -54,5 +72,11 @@ inline detail::sleep_wait<delay> sleep_for(delay length) noexcept { return detai
 
 /// Lets sockets, timers and other tasks have a turn.
 inline detail::sleep_wait<ticks> yield() noexcept { return sleep_ticks(0); }
+
+/// Resumes after the other work of a turn. Tasks that wait like this share a millisecond of each turn, first come,
+/// first served. Await it before a costly step that a newcomer can cause, such as a handshake.
+inline detail::spare_time_wait spare_time() noexcept {
+  return detail::spare_time_wait(detail::spare_time_wait::for_work::fresh);
+}
 
 }  // namespace cotick

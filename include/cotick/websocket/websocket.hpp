@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
+#include <cotick/http/http.hpp>
 #include <cotick/net/connection.hpp>
 
 namespace cotick::websocket {
@@ -20,27 +20,14 @@ enum class errc : std::uint8_t {
   headers_too_large,  ///< It passed `header_limit`.
   foreign_origin,     ///< It came from a page whose origin is not allowed.
   refused,            ///< The server answered, but did not upgrade.
+  declined,           ///< `on_upgrade` gave a response, which has been sent.
 };
 
 std::error_code make_error_code(errc code) noexcept;
 
-using header_list = std::vector<std::pair<std::string, std::string>>;
-
-struct request {
-  std::string method;
-  std::string path;   ///< As sent, without the query. It is not percent-decoded.
-  std::string query;  ///< What follows the `?`.
-  header_list headers;
-
-  /// The first header of that name, in any letter case.
-  std::optional<std::string_view> header(std::string_view name) const;
-};
-
-struct response {
-  unsigned status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::string body = {};
-};
+using http::header_list;
+using http::request;
+using http::response;
 
 struct server_options {
   /// Origins such as `https://game.example`, besides the server's own, whose pages may connect. `*` allows all.
@@ -52,6 +39,8 @@ struct server_options {
   std::function<task<response>(const request&)> on_http = {};
   std::chrono::milliseconds handshake_timeout = std::chrono::seconds{10};
   std::size_t header_limit = std::size_t{16} << 10;
+  /// Sees each valid request for a WebSocket before it is granted. A response refuses it; nothing lets it through.
+  std::function<task<std::optional<response>>(const request&)> on_upgrade = {};
 };
 
 struct client_options {
@@ -77,7 +66,7 @@ task<result<connection>> connect(tcp_stream stream, std::string host, std::strin
 task<result<connection>> connect(tcp_stream stream, std::string host, std::string target = "/");
 void connect(tcp_stream stream, std::string host, std::string target, const client_options&& options) = delete;
 
-/// The status codes of RFC 6455. Applications may use 3000 to 4999 as well.
+/// The status codes of RFC 6455 and its registry. Applications may use 3000 to 4999 as well.
 namespace status {
 inline constexpr std::uint16_t normal = 1000;
 inline constexpr std::uint16_t going_away = 1001;
@@ -88,6 +77,9 @@ inline constexpr std::uint16_t invalid_data = 1007;
 inline constexpr std::uint16_t policy_violation = 1008;
 inline constexpr std::uint16_t too_big = 1009;
 inline constexpr std::uint16_t internal_error = 1011;
+inline constexpr std::uint16_t service_restart = 1012;
+inline constexpr std::uint16_t try_again_later = 1013;
+inline constexpr std::uint16_t bad_gateway = 1014;
 }  // namespace status
 
 struct closure {

@@ -32,17 +32,22 @@ class epoll_driver final : public kernel_driver {
 
   bool poll(const wait_plan& plan) override {
     if (plan.wake_at && plan.wake_at != tick_time_) arm_tick(*plan.wake_at);
-    const int count = plan.may_block ? wait(plan) : take_events(0);
+    const int count = plan.may_block && context_.unfinished.empty() ? wait(plan) : take_events(0);
     for (const epoll_event& event : std::span(events_).first(count < 0 ? 0 : static_cast<std::size_t>(count))) {
       if (event.data.ptr != nullptr) static_cast<epoll_port*>(event.data.ptr)->signal(event.events);
     }
     run_ports();
-    return count == batch_size;
+    for (int left = most_further_reads; left > 0 && !context_.unfinished.empty(); --left) {
+      static_cast<epoll_port*>(context_.unfinished.pop_front())->take_input();
+    }
+    run_ports();
+    return count == batch_size || !context_.unfinished.empty();
   }
 
  private:
   static constexpr const char* failure = "cannot start epoll";
   static constexpr int batch_size = 64;
+  static constexpr int most_further_reads = 16;
 
   int take_events(int timeout_ms) { return epoll_wait(epoll_.get(), events_.data(), batch_size, timeout_ms); }
 
@@ -68,7 +73,7 @@ class epoll_driver final : public kernel_driver {
   }
 
   void run_ports() {
-    while (epoll_port* port = context_.runnable.pop_front()) port->run();
+    while (runnable_port* port = context_.runnable.pop_front()) static_cast<epoll_port*>(port)->run();
   }
 
   std::chrono::nanoseconds batch_wait_;

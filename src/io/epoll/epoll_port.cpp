@@ -11,7 +11,7 @@ namespace cotick::detail {
 
 /// Also makes epoll look at the descriptor afresh, and report it if it is ready now.
 void epoll_port::register_interest() {
-  epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, .data = {.ptr = this}};
+  epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = this}};
   if (epoll_ctl(context_.descriptor, registered_ ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, descriptor_, &interest) == 0) {
     registered_ = true;
     return;
@@ -22,7 +22,8 @@ void epoll_port::register_interest() {
 
 void epoll_port::signal(std::uint32_t events) noexcept {
   const bool broken = (events & (EPOLLHUP | EPOLLERR)) != 0;
-  hung_up_ |= broken || (events & EPOLLRDHUP) != 0;
+  // No further edge comes after a hang-up, and a read stops short at an urgent byte.
+  reads_to_the_end_ |= broken || (events & (EPOLLRDHUP | EPOLLPRI)) != 0;
   readable_ |= broken || (events & (EPOLLIN | EPOLLRDHUP)) != 0;
   writable_ |= broken || (events & EPOLLOUT) != 0;
   context_.runnable.push_back(*this);
@@ -31,7 +32,7 @@ void epoll_port::signal(std::uint32_t events) noexcept {
 void epoll_port::start_input(input kind) {
   input_ = kind;
   if (!registered_) register_interest();
-  if (readable_) context_.runnable.push_back(*this);
+  if (readable_) context_.unfinished.push_back(*this);
 }
 
 void epoll_port::connect(const address& remote) {
@@ -80,8 +81,13 @@ void epoll_port::run() {
     if (events_ != nullptr) events_->on_stopped();
     return;
   }
-  while (readable_ && input_ != input::none) run_input();
+  if (!unfinished_port::linked()) take_input();
   if (writable_ && output_ != output::none) run_output();
+}
+
+void epoll_port::take_input() {
+  if (may_have_input()) run_input();
+  if (may_have_input()) context_.unfinished.push_back(*this);
 }
 
 void epoll_port::run_input() {
@@ -112,9 +118,9 @@ void epoll_port::receive_once() {
   if (count <= 0) input_ = input::none;
   if (count < 0) return events_->on_received(system_code(early_error_ != 0 ? early_error_ : errno));
 
-  // A short read has emptied the socket, which saves asking again. After a hang-up no further edge will come.
+  // A short read has emptied the socket, which saves asking again.
   const auto size = static_cast<std::size_t>(count);
-  readable_ = size == buffer.size() || hung_up_;
+  readable_ = size == buffer.size() || reads_to_the_end_;
   context_.forecast.note_input(counted_);
   events_->on_received(std::string_view(buffer.data(), size));
 }

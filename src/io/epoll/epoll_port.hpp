@@ -9,20 +9,24 @@
 
 namespace cotick::detail {
 
-class epoll_port;
+/// A port can be in both lists of its context at once.
+struct runnable_port : list_node {};
+struct unfinished_port : list_node {};
 
 /// What the ports of one epoll instance share.
 struct epoll_context {
   int descriptor;
   std::span<char> receive_buffer;
-  list<epoll_port> runnable;  ///< Ports that want something that their descriptor may be ready for.
+  list<runnable_port> runnable;  ///< Ports that want something that their descriptor may be ready for.
+  /// Ports that may have more input than they have taken. They take turns, behind those with fresh input.
+  list<unfinished_port> unfinished{};
   batch_forecast forecast{};
 };
 
 /// Turns readiness into completions for one descriptor.
 ///
 /// It is registered once, edge-triggered, and remembers each edge until a system call finds nothing more to do.
-class epoll_port final : public io_port, public list_node, public pooled {
+class epoll_port final : public io_port, public runnable_port, public unfinished_port, public pooled {
  public:
   epoll_port(epoll_context& context, int descriptor, io_events& events) noexcept
       : context_(context), events_(&events), descriptor_(descriptor) {}
@@ -32,6 +36,9 @@ class epoll_port final : public io_port, public list_node, public pooled {
 
   /// Does what is both wanted and possible. A port that was stopped deletes itself here.
   void run();
+
+  /// Does one read or accept.
+  void take_input();
 
   void start_accepting() override { start_input(input::accept); }
   void start_receiving() override { start_input(input::receive); }
@@ -46,6 +53,7 @@ class epoll_port final : public io_port, public list_node, public pooled {
   enum class input : std::uint8_t { none, accept, receive, watch };
   enum class output : std::uint8_t { none, connect, send, watch };
 
+  bool may_have_input() const noexcept { return readable_ && input_ != input::none; }
   void start_input(input kind);
   void register_interest();
   void run_input();
@@ -65,7 +73,7 @@ class epoll_port final : public io_port, public list_node, public pooled {
   bool registered_ = false;
   bool readable_ = false;
   bool writable_ = true;
-  bool hung_up_ = false;
+  bool reads_to_the_end_ = false;  // A short read does not show that the socket is empty.
   bool stopping_ = false;
 };
 

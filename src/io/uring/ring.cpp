@@ -14,6 +14,11 @@
 namespace cotick::detail {
 namespace {
 
+/// From Linux 6.15 a wait with requests pending counts as waiting for a disk, unless it says otherwise. The headers
+/// of older systems lack these two.
+constexpr unsigned feature_no_iowait = 1U << 17;
+constexpr unsigned enter_no_iowait = 1U << 7;
+
 [[noreturn]] void refuse(int error) {
   throw std::system_error(system_code(error), error == EINVAL ? "cannot start io_uring (it needs Linux 6.1 or later)"
                                                               : "cannot start io_uring");
@@ -51,7 +56,9 @@ ring::ring(const uring_options& options, std::function<void()> before_enter)
     io_uring_queue_exit(&ring_);
     throw;
   }
-  io_uring_register_ring_fd(&ring_);  // Only saves a lookup in each call, so failing is harmless.
+  // This only saves a lookup in each call, so failing is harmless.
+  if (io_uring_register_ring_fd(&ring_) == 1) enter_flags_ |= IORING_ENTER_REGISTERED_RING;
+  if ((ring_.features & feature_no_iowait) != 0) enter_flags_ |= enter_no_iowait;
 }
 
 ring::~ring() { io_uring_queue_exit(&ring_); }
@@ -91,15 +98,17 @@ io_uring_sqe& ring::next_entry() {
   }
 }
 
-void ring::enter(unsigned least) {
+/// Not liburing's own submit, which before 2.10 cannot be given another flag.
+void ring::enter(unsigned least, std::optional<__kernel_timespec> limit) {
   before_enter_();
-  check_enter(least == 0 ? io_uring_submit_and_get_events(&ring_) : io_uring_submit_and_wait(&ring_, least));
-}
+  ring_.sq.sqe_head = ring_.sq.sqe_tail;
+  std::atomic_ref(*ring_.sq.ktail).store(ring_.sq.sqe_tail, std::memory_order_release);
 
-void ring::enter(unsigned least, __kernel_timespec limit) {
-  before_enter_();
-  io_uring_cqe* first = nullptr;
-  check_enter(io_uring_submit_and_wait_timeout(&ring_, &first, least, &limit, nullptr));
+  io_uring_getevents_arg wait{};
+  if (limit) wait.ts = reinterpret_cast<std::uintptr_t>(&*limit);
+  check_enter(io_uring_enter2(static_cast<unsigned>(ring_.enter_ring_fd), unsubmitted(), least,
+                              enter_flags_ | (limit ? IORING_ENTER_EXT_ARG : 0),
+                              limit ? reinterpret_cast<sigset_t*>(&wait) : nullptr, limit ? sizeof wait : 0));
 }
 
 /// Copying completions out keeps the kernel's queue free while their handlers submit.

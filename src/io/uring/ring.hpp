@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -37,10 +38,9 @@ class ring : immovable {
 
   unsigned unsubmitted() const noexcept { return io_uring_sq_ready(&ring_); }
 
-  /// Submits what is queued, lets the kernel finish deferred work, and waits for `least` completions or a signal.
-  void enter(unsigned least);
-  /// Waits no longer than `limit`.
-  void enter(unsigned least, __kernel_timespec limit);
+  /// Submits what is queued, lets the kernel finish deferred work, and waits for `least` completions, a signal or the
+  /// end of `limit`.
+  void enter(unsigned least, std::optional<__kernel_timespec> limit = std::nullopt);
 
   /// Hands each completion so far to `handle`, which may queue new entries, and returns their number.
   std::size_t reap(auto handle) {
@@ -75,6 +75,7 @@ class ring : immovable {
   void take_all_completions();
 
   io_uring ring_{};
+  unsigned enter_flags_ = IORING_ENTER_GETEVENTS;
   std::function<void()> before_enter_;
   std::vector<completion> taken_;
 

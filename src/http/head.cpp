@@ -1,6 +1,6 @@
 // The only file that includes Boost.Beast, which is slow to compile.
 
-#include "websocket/http.hpp"
+#include "http/head.hpp"
 
 #include <fmt/format.h>
 
@@ -10,32 +10,35 @@
 #include <boost/beast/http/rfc7230.hpp>
 #include <limits>
 
-namespace cotick::websocket {
+#include <cotick/time/sleep.hpp>
+
+namespace cotick::http {
 namespace {
 
-namespace http = boost::beast::http;
+namespace beast = boost::beast::http;
 
 boost::beast::string_view to_beast(std::string_view text) { return {text.data(), text.size()}; }
 std::string from_beast(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
 template <bool IsRequest>
 task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit,
-                                    http::parser<IsRequest, http::empty_body>& parser) {
+                                    beast::parser<IsRequest, beast::empty_body>& parser) {
   parser.header_limit(std::numeric_limits<std::uint32_t>::max());
   parser.body_limit(std::numeric_limits<std::uint64_t>::max());
   parser.skip(true);
 
   byte_buffer unparsed;
   while (!parser.is_header_done()) {
-    if (limit == 0) co_return errc::headers_too_large;
+    if (limit == 0) co_return errc::message_too_long;
     const auto arrived = co_await stream.read_some(limit);
     if (!arrived) co_return arrived.error();
     limit -= arrived->size();
     unparsed.append(*arrived);
 
+    co_await cotick::detail::spare_time_to_go_on();  // Thousands of short headers take most of a millisecond.
     boost::beast::error_code error;
     unparsed.consume(parser.put(boost::asio::const_buffer(unparsed.view().data(), unparsed.size()), error));
-    if (error && error != http::error::need_more) co_return errc::bad_handshake;
+    if (error && error != beast::error::need_more) co_return errc::malformed_message;
   }
   stream.unread(unparsed.size());
 
@@ -48,7 +51,7 @@ task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit,
 }  // namespace
 
 task<result<request>> read_request(tcp_stream& stream, std::size_t limit) {
-  http::request_parser<http::empty_body> parser;
+  beast::request_parser<beast::empty_body> parser;
   auto headers = co_await read_head(stream, limit, parser);
   if (!headers) co_return headers.error();
   const std::string target = from_beast(parser.get().target());
@@ -56,11 +59,12 @@ task<result<request>> read_request(tcp_stream& stream, std::size_t limit) {
   co_return request{.method = from_beast(parser.get().method_string()),
                     .path = target.substr(0, mark),
                     .query = mark == std::string::npos ? "" : target.substr(mark + 1),
-                    .headers = std::move(*headers)};
+                    .headers = std::move(*headers),
+                    .client = stream.peer_address()};
 }
 
 task<result<response_head>> read_response(tcp_stream& stream, std::size_t limit) {
-  http::response_parser<http::empty_body> parser;
+  beast::response_parser<beast::empty_body> parser;
   auto headers = co_await read_head(stream, limit, parser);
   if (!headers) co_return headers.error();
   co_return response_head{.status = parser.get().result_int(), .headers = std::move(*headers)};
@@ -79,10 +83,13 @@ std::optional<std::string_view> find_header(const header_list& headers, std::str
 
 std::optional<std::string_view> request::header(std::string_view name) const { return find_header(headers, name); }
 
-bool lists_token(const header_list& headers, std::string_view name, std::string_view token) {
-  return std::ranges::any_of(headers, [&](const auto& header) {
-    return same_letters(header.first, name) && http::token_list(to_beast(header.second)).exists(to_beast(token));
-  });
+std::vector<std::string_view> tokens_of(const header_list& headers, std::string_view name) {
+  std::vector<std::string_view> tokens;
+  for (const auto& header : headers) {
+    if (!same_letters(header.first, name)) continue;
+    for (const auto token : beast::token_list(to_beast(header.second))) tokens.emplace_back(token.data(), token.size());
+  }
+  return tokens;
 }
 
 std::optional<std::string> format_head(std::string_view first_line, const header_list& headers) {
@@ -99,8 +106,21 @@ std::optional<std::string> format_head(std::string_view first_line, const header
   return head + "\r\n";
 }
 
-std::string status_line(unsigned status) {
-  return fmt::format("HTTP/1.1 {} {}", status, from_beast(http::obsolete_reason(http::int_to_status(status))));
+void send_response(tcp_stream& stream, const response& answer, bool with_body) {
+  header_list headers{{"Content-Type", answer.content_type},
+                      {"Content-Length", std::to_string(answer.body.size())},
+                      {"X-Content-Type-Options", "nosniff"},
+                      {"Connection", "close"}};
+  headers.insert(headers.end(), answer.headers.begin(), answer.headers.end());
+  const std::optional<std::string> head = format_head(status_line(answer.status), headers);
+  if (!head) throw std::invalid_argument("each header of a response, and its content type, must be one line");
+  if (answer.status < 200 || answer.status > 599)
+    throw std::invalid_argument("the status of a response must be from 200 to 599");
+  stream.send(with_body ? *head + answer.body : *head);
 }
 
-}  // namespace cotick::websocket
+std::string status_line(unsigned status) {
+  return fmt::format("HTTP/1.1 {} {}", status, from_beast(beast::obsolete_reason(beast::int_to_status(status))));
+}
+
+}  // namespace cotick::http
