@@ -9,6 +9,8 @@
 #include <span>
 #include <stdexcept>
 
+#include <cotick/base/survival.hpp>
+
 namespace cotick {
 namespace {
 
@@ -32,7 +34,7 @@ game_clock::~game_clock() {
       if (waiting->rings_if_clock_ends_) home_->wake(*waiting);
     }
   }
-  if (destroyed_ != nullptr) *destroyed_ = true;
+  detail::survival_check::note_end_of(this);
 }
 
 std::int64_t game_clock::deadline_by_precise_clock(delay length) const noexcept {
@@ -56,9 +58,12 @@ void game_clock::set_scale(double scale) {
 void game_clock::change_speed(bool paused, double scale) {
   detail::scheduler::check_thread(home_);
   const std::int64_t loop_tick = home_->now();
+  const double old_speed = speed();
   paused_ = paused;
   scale_ = scale;
-  timeline_.change_speed(loop_tick, speed(), ringing_at_.value_or(detail::loop::never));
+  if (speed() == old_speed) return;
+  // The ticks that a fast clock has passed on this tick of the loop stay passed, even if their alarms are yet to ring.
+  timeline_.change_speed(loop_tick, speed());
 
   const std::int64_t present = timeline_.tick_at(loop_tick);
   offset_ = present - loop_tick;
@@ -139,7 +144,6 @@ detail::alarm* game_clock::take_first_in_line() noexcept {
   std::ranges::pop_heap(line_, std::greater{});
   const place_in_line first = line_.back();
   line_.pop_back();
-  has_line_ = !line_.empty();
   return first.seat->holder() == first.waiting && first.waiting->order_ == first.order ? first.waiting : nullptr;
 }
 
@@ -152,11 +156,14 @@ void game_clock::ring_line() {
     detail::prefetch_line(reinterpret_cast<std::uintptr_t>(each.seat));
   }
 
-  while (has_line_) {
+  for (std::int64_t previous = detail::loop::never; !line_.empty();) {
     const std::int64_t tick = line_.front().due;
+    if (tick > std::exchange(previous, tick) && ringer_.pending()) return;
     const bool still_due = speed() != 0 && tick <= timeline_.tick_at(home_->last_tick());
-    // After a stall it goes only as far as the wheel has, which waits until the input of the stall has been polled.
-    if (still_due && tick > timeline_.tick_at(home_->fired_through())) return home_->schedule(ringer_, 0);
+    // It goes only as far as the wheel has, which may still hold earlier alarms, and after a stall waits for input.
+    const std::int64_t wheel_tick = home_->fired_through();
+    if (still_due && (wheel_tick < timeline_.since() || tick > timeline_.tick_at(wheel_tick)))
+      return home_->schedule(ringer_, 0);
     alarm* const first = take_first_in_line();
     if (first == nullptr) continue;
     if (still_due) {
@@ -166,6 +173,7 @@ void game_clock::ring_line() {
       put_away(*first);
     }
   }
+  has_line_ = false;
   ringer_.cancel();
 }
 
@@ -174,21 +182,23 @@ void game_clock::ring_line() {
 /// A fast clock passes several of its ticks in one of the loop's, and shows each in turn so that chained sleeps keep
 /// pace. It replays no more than that: after a stall it jumps, as the loop does.
 bool game_clock::ring(alarm& due) {
-  const std::int64_t loop_tick = home_->now();
-  const std::int64_t previous = timeline_.tick_at(std::max(loop_tick - 1, timeline_.since()));
-  ringing_at_ = std::max(due.due_, std::min(previous + 1, timeline_.tick_at(loop_tick)));
+  ringing_at_ = std::max(due.due_, timeline_.first_tick_on(home_->now()));
   steady_ = false;
-  bool destroyed = false;
-  destroyed_ = &destroyed;
+  const detail::survival_check survival(this);
+  const std::size_t ready_before = home_->ready_count();
 
   unseat(due);
   due.run();
   detail::scheduler::current().end_callback();  // What it has cancelled may own the next alarm, or the clock.
-  if (destroyed) return false;
+  if (!survival.passed()) return false;
 
-  destroyed_ = nullptr;
   ringing_at_.reset();
   steady_ = speed() == 1;
+  if (has_line_ && home_->ready_count() > ready_before) {
+    // The tasks that it has woken go before the clock's next tick, as they would at scale 1.
+    ringer_.cancel();
+    home_->wake(ringer_);
+  }
   return true;
 }
 

@@ -11,8 +11,9 @@ std::int64_t timeline::saturate(fine_ticks tick) noexcept {
   return static_cast<std::int64_t>(std::clamp<fine_ticks>(tick, 0, timing_wheel::never));
 }
 
-void timeline::change_speed(std::int64_t loop_tick, double speed, std::int64_t at_most) noexcept {
-  start_ = std::min(time_at(loop_tick), fine_ticks{at_most} * one);
+void timeline::change_speed(std::int64_t loop_tick, double speed) noexcept {
+  first_tick_at_change_ = first_tick_on(loop_tick);
+  start_ = time_at(loop_tick);
   since_ = loop_tick;
   speed_ = static_cast<std::int64_t>(std::ceil(speed * one));
 }
@@ -21,6 +22,11 @@ bool timeline::is_on_grid() const noexcept { return start_ % one <= slack; }
 
 std::int64_t timeline::tick_at(std::int64_t loop_tick) const noexcept {
   return saturate(time_at(loop_tick) >> fraction_bits);
+}
+
+std::int64_t timeline::first_tick_on(std::int64_t loop_tick) const noexcept {
+  if (loop_tick <= since_ || speed_ == 0) return first_tick_at_change_;
+  return std::min(tick_at(loop_tick - 1) + 1, tick_at(loop_tick));
 }
 
 std::int64_t timeline::loop_tick_of(std::int64_t tick) const noexcept {

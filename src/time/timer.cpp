@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
+#include <cotick/base/survival.hpp>
+
 namespace cotick {
 
-namespace {
+timer::~timer() { detail::survival_check::note_end_of(this); }
 
-/// The timer whose callback is running, or null once that callback has destroyed it.
-constinit thread_local const timer* ringing = nullptr;
-
-}  // namespace
-
-timer::~timer() {
-  if (ringing == this) ringing = nullptr;
+void timer::check_clock() const noexcept {
+  if (clock_ended_)
+    detail::misuse("a timer was started after its game_clock had been destroyed; declare the clock first");
 }
 
 void timer::start(delay length, callback function) {
+  check_clock();
   set(detail::deadline_on(clock(), length), std::move(function), nullptr);
 }
 
 void timer::start_repeating(delay period, callback function) {
+  check_clock();
   const auto beats = detail::cadence::starting_now(clock(), period);
   set(beats.tick_of(1), std::move(function), std::make_unique<rhythm>(period, beats));
 }
@@ -36,6 +36,7 @@ void timer::set(std::int64_t tick, callback function, std::unique_ptr<rhythm> re
 }
 
 void timer::restart_slowly(delay length) {
+  check_clock();
   if (!was_ever_armed()) detail::misuse("a timer was restarted before it was ever started; call start first");
   const std::int64_t tick = std::max(detail::deadline_on(clock(), length), detail::now_on(clock()));
   if (rhythm_) rhythm_->beats = detail::cadence(tick, rhythm_->period);
@@ -59,13 +60,13 @@ void timer::ring(callback_job& job) {
 
   // Held here, the function survives its timer being destroyed or given another.
   callback function = std::move(self.function_);
-  ringing = &self;
+  const detail::survival_check survival(&self);
   try {
     function();
   } catch (...) {
     detail::scheduler::current().report(std::current_exception());
   }
-  if (std::exchange(ringing, nullptr) != nullptr && !self.function_) self.function_ = std::move(function);
+  if (survival.passed() && !self.function_) self.function_ = std::move(function);
 }
 
 }  // namespace cotick

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <deque>
 #include <map>
 #include <random>
@@ -159,4 +160,66 @@ TEST_CASE("alarms that change their own clock's speed still ring on their ticks,
       co_await sleepers.join();
     });
   }
+}
+
+TEST_CASE("a clock that is controlled by its own alarms loses no time, and never goes back") {
+  for (const double scale : {0.7, 1.0, 10.0}) {
+    CAPTURE(scale);
+    simulate([scale]() -> task<> {
+      game_clock clock;
+      clock.set_scale(scale);
+      timer meddler(clock);
+      meddler.start_repeating(ticks{1}, [&] {
+        clock.pause();
+        clock.resume();
+      });
+      while (now() < 100) {
+        const std::int64_t before = clock.now();
+        co_await sleep_ticks(1);
+        REQUIRE(clock.now() >= before);
+      }
+      CHECK(clock.now() == std::lround(100 * scale));
+    });
+  }
+}
+
+TEST_CASE("a fast clock shows each sleeper its own tick, also if its speed is changed just before they wake") {
+  simulate([]() -> task<> {
+    game_clock clock;
+    clock.set_scale(10);
+    timer outsider;
+    outsider.start(ticks{1}, [&] { clock.set_scale(5); });
+    for (int step = 1; step <= 10; ++step) {
+      co_await clock.sleep_ticks(3);
+      REQUIRE(clock.now() == 3 * step);
+    }
+    CHECK(now() == 5);
+  });
+}
+
+TEST_CASE("on a fast clock, an event that a timer sets beats a later deadline in the same tick of the loop") {
+  for (const std::int64_t set_on : {1, 2, 4}) {
+    simulate([set_on]() -> task<> {
+      game_clock clock;
+      clock.set_scale(10);
+      event done;
+      timer setter(clock);
+      setter.start(ticks{set_on}, [&] { done.set(); });
+      const auto winner = co_await race(clock.sleep_ticks(5), done.wait());
+      CHECK(winner.index() == 1);
+    });
+  }
+}
+
+TEST_CASE("restarting a timer whose clock has been destroyed stops the program, and says so") {
+  check_stops_with("after its game_clock had been destroyed", [] {
+    simulate([]() -> task<> {
+      auto clock = std::make_unique<game_clock>();
+      timer orphan(*clock);
+      orphan.start(1s, [] {});
+      clock.reset();
+      orphan.restart(1s);
+      co_return;
+    });
+  });
 }

@@ -148,7 +148,6 @@ class game_clock : detail::immovable {
 
   detail::timeline timeline_;
   std::optional<std::int64_t> ringing_at_;  // What `now` shows while `ring` runs an alarm.
-  bool* destroyed_ = nullptr;
   double scale_ = 1;
   double filing_speed_ = 1;          // No filed alarm was filed for a lower speed.
   std::int64_t ramp_ends_ = 0;       // Until this tick of the loop, a further rise in speed is expected.

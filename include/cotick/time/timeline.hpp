@@ -17,13 +17,17 @@ class timeline {
   /// The loop's tick on which the speed last changed.
   std::int64_t since() const noexcept { return since_; }
 
-  /// The clock goes on from where it is on `loop_tick`, or from the tick `at_most` if that is earlier.
-  void change_speed(std::int64_t loop_tick, double speed, std::int64_t at_most) noexcept;
+  /// The clock goes on from where it is on `loop_tick`.
+  void change_speed(std::int64_t loop_tick, double speed) noexcept;
 
   /// Whether it was at the start of a tick of its own when the speed last changed.
   bool is_on_grid() const noexcept;
 
   std::int64_t tick_at(std::int64_t loop_tick) const noexcept;
+
+  /// The earliest of its ticks that began on `loop_tick`, or the present one if none did. If the clock has stood still
+  /// since an earlier tick of the loop, that one counts.
+  std::int64_t first_tick_on(std::int64_t loop_tick) const noexcept;
 
   /// The first tick of the loop by which the clock has reached `tick`. The speed must not be 0.
   std::int64_t loop_tick_of(std::int64_t tick) const noexcept;
@@ -45,6 +49,7 @@ class timeline {
 
   std::int64_t since_;
   std::int64_t speed_ = one;
+  std::int64_t first_tick_at_change_ = 0;
   fine_ticks start_ = 0;
 };
 

@@ -49,6 +49,8 @@ class timer : detail::alarm {
   static void ring(callback_job& job);
   void set(std::int64_t tick, callback function, std::unique_ptr<rhythm> repeat);
   void restart_slowly(delay length);
+  void check_clock() const noexcept;
+
   callback function_;
   std::unique_ptr<rhythm> rhythm_;
 };
