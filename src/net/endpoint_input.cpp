@@ -168,6 +168,7 @@ bool endpoint::decode_message() try {
     if (step.consumed == 0) break;
   }
   watch_for_rest_of_message();
+  loop::current().buffers().check();
   return taken_ || input_end_;
 } catch (const std::bad_alloc&) {
   run_out_of_memory();

@@ -82,8 +82,12 @@ void endpoint::flush() try {
   result<byte_buffer> wire = codec_.filter_output(outbox_.take(), output_ended_);
   if (!wire) return disconnect(wire.error(), disconnect_reason::protocol_error);
   if (!transport_.can_send()) return;  // The filter is the user's code, and may have done anything.
-  if (!wire->empty()) return transport_.send(std::move(*wire), is_output_awaited());
-  if (output_ended_) transport_.shut_output();
+  if (!wire->empty()) {
+    transport_.send(std::move(*wire), is_output_awaited());
+    transport_.home()->buffers().check();
+  } else if (output_ended_) {
+    transport_.shut_output();
+  }
 } catch (const std::bad_alloc&) {
   run_out_of_memory();
 }
