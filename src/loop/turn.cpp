@@ -10,11 +10,16 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The budgets of the phases. See `phase_budget` and `time_budget`.
+constexpr auto time_for_output = 2ms;
 constexpr auto time_for_input = 2ms;
 constexpr auto time_to_hold_a_tick = 2ms;
 constexpr auto time_for_last_queues = 1ms;
 constexpr std::size_t most_follow_up_steps = 1024;
 constexpr std::size_t most_expiries = 16384;
+
+/// io_uring sends in the poll, where no clock can cut it short.
+constexpr std::size_t most_flushes = 256;
+constexpr std::size_t flush_batch = 32;
 
 /// So that an ordinary tick is never split just because the coarse clock happened to move.
 constexpr std::size_t least_expiries = 64;
@@ -47,12 +52,17 @@ void loop::turn() {
   if (!spare_time_.empty()) run_briefly(spare_time_);
 }
 
+/// A driver that sends at once also completes at once, which can make another flush due.
 void loop::flush_outboxes() {
-  // A driver that sends at once also completes at once, which can make the next flush due.
-  do {
-    while (!flushes_.empty()) static_cast<callback_job&>(flushes_.pop()).run();
+  time_budget time(clock_, time_for_output);
+  for (std::size_t done = flush_batch;; done += flush_batch) {
+    for (std::size_t left = flush_batch; left > 0 && !flushes_.empty(); --left)
+      static_cast<callback_job&>(flushes_.pop()).run();
     driver_->submit();
-  } while (!flushes_.empty());
+    if (flushes_.empty()) return;
+    // After a stall the output may be the input of another task here, which must go before the overdue timers.
+    if ((time.is_used_up() || done >= most_flushes) && !is_after_stall(precise_tick())) return;
+  }
 }
 
 /// Waits for I/O or the next tick, and moves the horizon.
@@ -86,7 +96,7 @@ bool loop::take_input(const wait_plan& plan) {
   time_budget time(clock_, time_for_input);
   for (int round = 0; more && round < most_polls; ++round) {
     if (!drained_ && (counters.bytes_received >= enough || time.is_used_up())) {
-      drained_ = may_drain && is_after_stall(clock_.tick_at(driver_->clock()));
+      drained_ = may_drain && is_after_stall(precise_tick());
       if (!drained_) break;
     }
     more = driver_->poll({});
@@ -100,8 +110,8 @@ bool loop::is_after_stall(std::int64_t tick) const noexcept {
 }
 
 bool loop::has_work() const noexcept {
-  return stay_awake_ || !ready_.empty() || !next_turn_.empty() || !next_turn_timeouts_.empty() || !leftovers_.empty() ||
-         !spare_time_.empty() || (last_tick() > horizon_ && has_timers());
+  return stay_awake_ || !ready_.empty() || !flushes_.empty() || !next_turn_.empty() || !next_turn_timeouts_.empty() ||
+         !leftovers_.empty() || !spare_time_.empty() || (last_tick() > horizon_ && has_timers());
 }
 
 /// Gives a little back each tick, and before an idle loop sleeps. Returns whether that loop needs a tick to give more.
@@ -171,7 +181,10 @@ void loop::run_timeouts() {
   for (; wheel_node* const due = timeouts_.pop_due(fired_through()); ++counters.wakes) ready_.push(*due);
 }
 
-void loop::run_briefly(slot& queue) {
+/// A tick that is due goes first, but not twice in a row: an overloaded loop would never come to the queue.
+void loop::run_briefly(last_queue& queue) {
+  queue.gave_way = !queue.gave_way && precise_tick() > wheel_.time();
+  if (queue.gave_way) return;
   time_budget time(clock_, time_for_last_queues);
   for (std::size_t left = most_follow_up_steps; left > 0 && !queue.empty() && !time.is_used_up(); --left) {
     step(static_cast<job&>(queue.pop()));

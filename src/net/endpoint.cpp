@@ -36,6 +36,7 @@ void endpoint::attach() {
 void endpoint::join_loop() {
   if (!transport_.is(stage::away)) return;
   attach();
+  loop::current().buffers().note_arrival(bytes_held());
   flush_soon();
   regulate_input();
   if (closed_) transport_.linger();

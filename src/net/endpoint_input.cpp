@@ -8,6 +8,7 @@ namespace {
 /// A peer's share of a turn. The rest of its input waits until the others have been served. Neither limit is met by
 /// messages that a task takes, whose share the scheduler sets; they are for input that is dropped or yields nothing.
 constexpr std::uint32_t most_bytes_in_turn = 1 << 20;
+constexpr std::uint32_t most_bytes_after_stall = 64 << 10;  // No clock limits that turn.
 constexpr int most_steps_without_message = 8;
 
 /// A peer that has this much unread is sending faster than it is served.
@@ -31,8 +32,11 @@ void endpoint::on_input(std::string_view bytes, byte_buffer* buffer) try {
   } else if (buffer == nullptr || !inbox_.try_adopt(*buffer)) {
     inbox_.append(bytes);
   }
-  if (received_ - received_before_turn_ > most_bytes_in_turn) defer_input();
   resume_input();
+  if (received_ - received_before_turn_ >= (home.is_catching_up() ? most_bytes_after_stall : most_bytes_in_turn)) {
+    defer_input();
+    transport_.want_input(false);
+  }
   home.buffers().check();
 } catch (const std::bad_alloc&) {
   run_out_of_memory();
@@ -77,7 +81,8 @@ void endpoint::regulate_input() {
   const std::size_t backlog = input_end_ ? 0 : codec_.backlog_size();
   if (backlog != 0) loop::current().run_as_leftover(rare().leftovers);
   const bool has_room = inbox_.size() + backlog < std::max(limits().inbox, needed_);
-  transport_.want_input(closed_ ? !had_its_share_ : !input_end_ && has_room);
+  const bool is_wanted = closed_ || (!input_end_ && has_room);
+  if (!is_wanted || !had_its_share_) transport_.want_input(is_wanted);
 }
 
 void endpoint::defer_input() {

@@ -22,6 +22,12 @@ class buffer_budget {
       enforce(total_);
   }
 
+  /// A holder has come from another thread, with buffers that were taken there.
+  void note_arrival(std::size_t bytes) {
+    counted_at_ -= bytes;
+    check();
+  }
+
   /// An allocation has failed, so the system has less to give than the budget.
   void make_room() { enforce(bytes_held()); }
 

@@ -96,7 +96,7 @@ class loop : public scheduler {
       sleep_ticks_slowly(sleeper, count);
   }
 
-  /// Runs `flush` once before the next poll, however often it is asked for.
+  /// Runs `flush` once before a poll, however often it is asked for. That is the next poll, unless hundreds are due.
   void before_poll(callback_job& flush) {
     if (!flush.pending()) flushes_.push(flush);
   }
@@ -107,6 +107,9 @@ class loop : public scheduler {
     if (!later.pending()) leftovers_.push(later);
   }
   void run_in_spare_time(job& later) { spare_time_.push(later); }
+
+  /// Whether this turn takes all the input that a stall has piled up, however long that takes.
+  bool is_catching_up() const noexcept { return drained_; }
 
   buffer_budget& buffers() noexcept { return buffers_; }
 
@@ -148,6 +151,10 @@ class loop : public scheduler {
   std::size_t running_servers = 0;
 
  private:
+  struct last_queue : slot {
+    bool gave_way = false;
+  };
+
   void turn();
   bool trim_memory(bool before_sleep);
   void flush_outboxes();
@@ -156,10 +163,11 @@ class loop : public scheduler {
   bool has_work() const noexcept;
   wait_plan plan_wait();
   void nap_through_input();
+  std::int64_t precise_tick() const noexcept { return clock_.tick_at(driver_->clock()); }
   bool is_after_stall(std::int64_t tick) const noexcept;
   bool run_ready();
   void run_timeouts();
-  void run_briefly(slot& queue);
+  void run_briefly(last_queue& queue);
   void run_due(timing_wheel& wheel, std::int64_t until);
   bool has_timers() const noexcept { return !wheel_.empty() || !timeouts_.empty(); }
   void step(job& next);
@@ -198,8 +206,8 @@ class loop : public scheduler {
 
   slot next_turn_;
   slot next_turn_timeouts_;
-  slot leftovers_;
-  slot spare_time_;
+  last_queue leftovers_;
+  last_queue spare_time_;
   slot flushes_;
   bool stay_awake_ = false;
   work_source* work_source_ = nullptr;
