@@ -83,7 +83,7 @@ result<> audience::broadcast(std::string_view message, message_kind kind, const 
   for (next_in_broadcast_ = seats_.front(); next_in_broadcast_ != nullptr;) {
     detail::endpoint& member = *std::exchange(next_in_broadcast_, seats_.after(*next_in_broadcast_))->member_;
     member.check_thread();
-    if (&member == skipped || member.output_error()) continue;
+    if (&member == skipped || !member.takes_output()) continue;
 
     if (const byte_buffer* const wire = encoded.find_for(member)) {
       if (!member.enqueue({.bytes = wire->view(), .topic = topic})) ++detail::loop::current().counters.messages_sent;

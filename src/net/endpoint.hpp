@@ -80,7 +80,7 @@ class endpoint final : transport_user, loop_resource, callback_job {
 
   // Output.
 
-  std::error_code output_error() const noexcept;
+  bool takes_output() const noexcept { return !failure_ && !output_ended_; }
   std::error_code enqueue(const outgoing& what);
   bool may_write() const noexcept;
   void wake_next_writer();
@@ -148,6 +148,8 @@ class endpoint final : transport_user, loop_resource, callback_job {
   void after_filter(std::error_code outcome);
   void end_input(std::error_code why);
   void refuse_input(std::error_code why);
+  bool has_input_ended_cleanly() const noexcept { return input_end_ && input_end_ == errc::end_of_stream; }
+  std::error_code reason_for_no_input() const noexcept;
   bool has_bytes_to_read();
   bool decode_message();
   bool is_held_back() { return rarities_ != nullptr && inbox_.size() != 0 && rarities_->gate.holds_back(); }

@@ -105,6 +105,10 @@ void endpoint::take_leftovers() try {
   run_out_of_memory();
 }
 
+std::error_code endpoint::reason_for_no_input() const noexcept {
+  return inbox_.size() != 0 && has_input_ended_cleanly() ? errc::truncated : input_end_;
+}
+
 void endpoint::check_single_reader() const noexcept {
   check_thread();
   if (!reader.idle()) misuse("two tasks read one stream at the same time; let one read, and pass on what it gets");
@@ -129,8 +133,7 @@ bool endpoint::begin_read(std::size_t least) {
 result<std::string_view> endpoint::take_bytes(std::size_t least, std::size_t most) {
   needed_ = 0;
   if (closed_) return errc::closed;
-  if (inbox_.size() < least)
-    return inbox_.size() != 0 && input_end_ == errc::end_of_stream ? errc::truncated : input_end_;
+  if (inbox_.size() < least) return reason_for_no_input();
   taken_ = inbox_.take(most);
   if (rarities_ != nullptr) rarities_->gate.charge(taken_->size(), 0);
   note_speaker();
@@ -163,7 +166,7 @@ bool endpoint::decode_message() try {
       return false;
     }
     byte_buffer reply;
-    const framing::decoded step = codec_.decode(inbox_, input_end_ == errc::end_of_stream, limits().message, reply);
+    const framing::decoded step = codec_.decode(inbox_, has_input_ended_cleanly(), limits().message, reply);
     taken_ = step.message;
     decoded_kind_ = step.kind;
     needed_ = step.needed;
@@ -199,7 +202,7 @@ void endpoint::check_unfinished_message() {
 
 result<std::string_view> endpoint::take_message() {
   if (closed_) return errc::closed;
-  if (!taken_) return inbox_.size() != 0 && input_end_ == errc::end_of_stream ? errc::truncated : input_end_;
+  if (!taken_) return reason_for_no_input();
   ++loop::current().counters.messages_received;
   note_speaker();
   received_kind_ = decoded_kind_;

@@ -3,13 +3,8 @@
 
 namespace cotick::detail {
 
-std::error_code endpoint::output_error() const noexcept {
-  if (failure_) return failure_;
-  return output_ended_ ? errc::closed : std::error_code{};
-}
-
 std::error_code endpoint::enqueue(const outgoing& what) try {
-  if (const std::error_code error = output_error()) return error;
+  if (!takes_output()) return failure_ ? failure_ : errc::closed;
 
   const std::size_t queued_before = outbox_.size();
   if (!what.frame_as) {
@@ -26,13 +21,12 @@ std::error_code endpoint::enqueue(const outgoing& what) try {
     outbox_.replace(what.topic, added);
     transport_.keep_queue_short();
   }
-  if (const std::error_code why =
-          backlog_.judge({home.counters.turns, added, unsent(), what.waited_for_room}, limits())) {
-    disconnect(why, why == errc::outbox_full ? disconnect_reason::outbox_full : disconnect_reason::burst_too_large);
-    return why;
+  if (const auto why = backlog_.judge({home.counters.turns, added, unsent(), what.waited_for_room}, limits())) {
+    disconnect(*why, why == errc::outbox_full ? disconnect_reason::outbox_full : disconnect_reason::burst_too_large);
+    return failure_;
   }
   // A message that waited for room, or that replaces another, makes no backlog that its speaker has to answer for.
-  if (is_congested() && !what.waited_for_room && what.topic == no_topic) {
+  if (!what.waited_for_room && what.topic == no_topic && is_congested()) {
     if (endpoint* const speaker = input_gate::speaker()) speaker->rare().gate.press_on(*this, added);
   }
   if (what.frame_as) ++home.counters.messages_sent;
@@ -44,10 +38,10 @@ std::error_code endpoint::enqueue(const outgoing& what) try {
   return failure_;
 }
 
-bool endpoint::may_write() const noexcept { return output_error() || (writers.idle() && has_room_to_write()); }
+bool endpoint::may_write() const noexcept { return !takes_output() || (writers.idle() && has_room_to_write()); }
 
 void endpoint::wake_next_writer() {
-  if (writers.woken() == 0 && has_room_to_write()) writers.wake_one();
+  if (writers.has_waiters() && writers.woken() == 0 && has_room_to_write()) writers.wake_one();
 }
 
 void endpoint::release_pressers() {
@@ -55,7 +49,7 @@ void endpoint::release_pressers() {
 }
 
 void endpoint::end_output() try {
-  if (output_error()) return;
+  if (!takes_output()) return;
   output_ended_ = true;
   if (codec_.has_framing()) format().finish(input_end_, outbox_.back());
   writers.wake_all();

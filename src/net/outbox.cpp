@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <cotick/base/error.hpp>
-
 namespace cotick::detail {
 namespace {
 
@@ -65,21 +63,6 @@ byte_buffer outbox::take() noexcept {
   marks_.capacity() > most_marks_to_scan ? void(marks_ = std::vector<mark>()) : marks_.clear();
   index_.reset();
   return std::move(bytes_);
-}
-
-std::error_code backlog_judge::judge(const addition& added, const stream_limits& limits) noexcept {
-  if (std::exchange(turn_, added.turn) != added.turn) {
-    excused_ = std::min(std::max(excused_, burst_ > limits.outbox / 4 ? burst_ : 0), added.unsent - added.size);
-    burst_ = exempt_ = 0;
-  }
-  burst_ = std::min(burst_ + added.size, added.unsent);  // It may have replaced another message.
-  if (added.waited_for_room || added.unsent == added.size) {
-    exempt_ += added.size;
-    return {};
-  }
-  if (burst_ - std::min(burst_, exempt_) > std::max(limits.burst, limits.outbox)) return errc::burst_too_large;
-  if (added.unsent - std::min(added.unsent, burst_ + excused_) > limits.outbox) return errc::outbox_full;
-  return {};
 }
 
 }  // namespace cotick::detail

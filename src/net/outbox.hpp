@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include <cotick/base/bytes.hpp>
+#include <cotick/base/error.hpp>
 #include <cotick/net/options.hpp>
 
 namespace cotick::detail {
@@ -61,7 +64,20 @@ class backlog_judge {
   };
 
   /// Gives `errc::outbox_full`, `errc::burst_too_large` or nothing.
-  std::error_code judge(const addition& added, const stream_limits& limits) noexcept;
+  std::optional<errc> judge(const addition& added, const stream_limits& limits) noexcept {
+    if (std::exchange(turn_, added.turn) != added.turn) {
+      excused_ = std::min(std::max(excused_, burst_ > limits.outbox / 4 ? burst_ : 0), added.unsent - added.size);
+      burst_ = exempt_ = 0;
+    }
+    burst_ = std::min(burst_ + added.size, added.unsent);  // It may have replaced another message.
+    if (added.waited_for_room || added.unsent == added.size) {
+      exempt_ += added.size;
+      return std::nullopt;
+    }
+    if (burst_ - std::min(burst_, exempt_) > std::max(limits.burst, limits.outbox)) return errc::burst_too_large;
+    if (added.unsent - std::min(added.unsent, burst_ + excused_) > limits.outbox) return errc::outbox_full;
+    return std::nullopt;
+  }
 
  private:
   std::uint64_t turn_ = 0;

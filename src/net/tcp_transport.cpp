@@ -92,10 +92,10 @@ void tcp_transport::on_stopped() {
   user_.on_stopped();
 }
 
-void tcp_transport::want_input(bool wanted) {
-  if (input_ != (wanted ? input::paused : input::receiving) || port_ == nullptr || is(stage::connecting)) return;
-  input_ = wanted ? input::receiving : input::paused;
-  wanted ? port_->start_receiving() : port_->pause_input();
+void tcp_transport::switch_input() {
+  if (port_ == nullptr || is(stage::connecting)) return;
+  input_ = input_ == input::paused ? input::receiving : input::paused;
+  input_ == input::receiving ? port_->start_receiving() : port_->pause_input();
 }
 
 void tcp_transport::on_received(result<std::string_view> bytes) {

@@ -67,7 +67,9 @@ class tcp_transport final : io_events, callback_job {
   /// Stops so that the peer sees an error.
   void reset();
 
-  void want_input(bool wanted);
+  void want_input(bool wanted) {
+    if (input_ == (wanted ? input::paused : input::receiving)) switch_input();
+  }
   bool has_input_ended() const noexcept { return input_ == input::ended; }
 
   /// `send` and `shut_output` need this.
@@ -93,6 +95,7 @@ class tcp_transport final : io_events, callback_job {
   void on_sent(result<std::size_t> count) override;
   void on_stopped() override;
 
+  void switch_input();
   void deliver(std::string_view bytes, byte_buffer* buffer);
   void note_break(std::error_code why);
   void stop_if_finished();

@@ -4,7 +4,11 @@
 namespace cotick::redis {
 namespace {
 
-task<result<reply>> refuse(std::error_code why) { co_return why; }
+bool is_refused(conduct kind) { return kind == conduct::not_one_reply || kind == conduct::changes_connection; }
+
+task<result<reply>> refuse(conduct kind) {
+  co_return kind == conduct::not_one_reply ? errc::not_one_reply : errc::changes_connection;
+}
 
 }  // namespace
 
@@ -20,9 +24,9 @@ client::client(options server) : state_(std::make_unique<state>(server)) {}
 client::~client() = default;
 
 task<result<reply>> client::command(std::span<const std::string_view> arguments) {
-  if (const std::error_code objection = objection_to(arguments)) return refuse(objection);
-  return blocks(arguments) ? state_->blocking.execute(redis::command(arguments))
-                           : state_->shared.execute(encode(arguments));
+  const conduct kind = conduct_of(arguments);
+  if (kind == conduct::plain) return state_->shared.execute(encode(arguments));
+  return is_refused(kind) ? refuse(kind) : state_->blocking.execute(redis::command(arguments));
 }
 
 /// It goes out in one write, which a cancel cannot cut. Inside a transaction no command blocks.
@@ -30,7 +34,7 @@ task<result<reply>> client::transaction(std::span<const redis::command> commands
   byte_buffer wire = encode_words("MULTI");
   for (const redis::command& each : commands) {
     const std::vector<std::string_view> arguments(each.words().begin(), each.words().end());
-    if (const std::error_code objection = objection_to(arguments)) return refuse(objection);
+    if (const conduct kind = conduct_of(arguments); is_refused(kind)) return refuse(kind);
     wire = encode(arguments, std::move(wire));
   }
   wire.append(encode_words("EXEC").view());

@@ -6,14 +6,60 @@
 namespace cotick::redis {
 namespace {
 
+struct rule {
+  std::string_view name;
+  conduct verdict;
+  std::string_view subcommand = {};
+};
+
+using enum conduct;
+constexpr auto rules = std::to_array<rule>({
+    {"ASKING", changes_connection},
+    {"AUTH", changes_connection},
+    {"BLMOVE", blocks},
+    {"BLMPOP", blocks},
+    {"BLPOP", blocks},
+    {"BRPOP", blocks},
+    {"BRPOPLPUSH", blocks},
+    {"BZMPOP", blocks},
+    {"BZPOPMAX", blocks},
+    {"BZPOPMIN", blocks},
+    {"CLIENT", changes_connection, "CACHING"},
+    {"CLIENT", changes_connection, "NO-TOUCH"},
+    {"CLIENT", changes_connection, "TRACKING"},
+    {"CLIENT", not_one_reply, "REPLY"},
+    {"DISCARD", changes_connection},
+    {"EXEC", changes_connection},
+    {"HELLO", not_one_reply},
+    {"MONITOR", not_one_reply},
+    {"MULTI", changes_connection},
+    {"PSUBSCRIBE", not_one_reply},
+    {"PSYNC", not_one_reply},
+    {"PUNSUBSCRIBE", not_one_reply},
+    {"QUIT", changes_connection},
+    {"READONLY", changes_connection},
+    {"READWRITE", changes_connection},
+    {"REPLCONF", not_one_reply},
+    {"RESET", changes_connection},
+    {"SCRIPT", not_one_reply, "DEBUG"},
+    {"SELECT", changes_connection},
+    {"SSUBSCRIBE", not_one_reply},
+    {"SUBSCRIBE", not_one_reply},
+    {"SUNSUBSCRIBE", not_one_reply},
+    {"SYNC", not_one_reply},
+    {"UNSUBSCRIBE", not_one_reply},
+    {"UNWATCH", changes_connection},
+    {"WATCH", changes_connection},
+    {"XREAD", blocks},
+    {"XREADGROUP", blocks},
+});
+static_assert(std::ranges::is_sorted(rules, {}, &rule::name));
+
+char capital(char letter) { return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter; }
+
 /// `names` are in capitals.
 bool is_among(std::string_view word, std::initializer_list<std::string_view> names) {
-  const auto capital = [](char letter) { return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter; };
   return std::ranges::any_of(names, [&](std::string_view name) { return std::ranges::equal(word, name, {}, capital); });
-}
-
-bool begins(words command, std::string_view name, std::initializer_list<std::string_view> subcommands) {
-  return command.size() > 1 && is_among(command[0], {name}) && is_among(command[1], subcommands);
 }
 
 /// XREAD and XREADGROUP have options up to STREAMS. The names of a group and a consumer could look like them.
@@ -27,23 +73,16 @@ bool has_block_option(words command) {
 
 }  // namespace
 
-std::error_code objection_to(words command) {
-  if (command.empty() || begins(command, "CLIENT", {"REPLY"}) || begins(command, "SCRIPT", {"DEBUG"}) ||
-      is_among(command[0], {"SUBSCRIBE", "PSUBSCRIBE", "SSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SUNSUBSCRIBE",
-                            "MONITOR", "SYNC", "PSYNC", "REPLCONF", "HELLO"})) {
-    return errc::not_one_reply;
+conduct conduct_of(words command) {
+  if (command.empty()) return conduct::not_one_reply;
+  const char initial = command[0].empty() ? '\0' : capital(command[0][0]);
+  for (const rule& each :
+       std::ranges::equal_range(rules, initial, {}, [](const rule& known) { return known.name[0]; })) {
+    if (!is_among(command[0], {each.name})) continue;
+    if (each.name.starts_with("XREAD") && !has_block_option(command)) continue;
+    if (each.subcommand.empty() || (command.size() > 1 && is_among(command[1], {each.subcommand}))) return each.verdict;
   }
-  if (begins(command, "CLIENT", {"TRACKING", "CACHING", "NO-TOUCH"}) ||
-      is_among(command[0], {"MULTI", "EXEC", "DISCARD", "WATCH", "UNWATCH", "SELECT", "AUTH", "RESET", "QUIT",
-                            "READONLY", "READWRITE", "ASKING"})) {
-    return errc::changes_connection;
-  }
-  return {};
-}
-
-bool blocks(words command) {
-  return is_among(command[0], {"BLPOP", "BRPOP", "BLMPOP", "BRPOPLPUSH", "BLMOVE", "BZPOPMIN", "BZPOPMAX", "BZMPOP"}) ||
-         (is_among(command[0], {"XREAD", "XREADGROUP"}) && has_block_option(command));
+  return conduct::plain;
 }
 
 /// The other blocking commands move an item to another list or mark it as pending, where it can be found again.

@@ -12,10 +12,10 @@ namespace cotick::redis {
 
 using words = std::span<const std::string_view>;
 
-/// Why the command may not go on a connection that tasks share. Nothing if it may.
-std::error_code objection_to(words command);
+/// What a command would do to a connection that tasks share.
+enum class conduct : std::uint8_t { plain, blocks, not_one_reply, changes_connection };
 
-bool blocks(words command);
+conduct conduct_of(words command);
 
 /// The command that undoes a blocking pop, given its reply. Nothing if that left the server with all that it had.
 std::optional<byte_buffer> undoing_of(words command, const reply& popped);

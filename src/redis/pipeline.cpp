@@ -23,7 +23,7 @@ bool comes_from_replica(std::string_view error) {
 struct pipeline::awaited_reply : detail::immovable {
   awaited_reply(std::deque<place_in_line>& line, std::size_t count) : place(&line.emplace_back()) {
     place->waiting = this;
-    place->replies_left = count;
+    place->replies_left = static_cast<std::uint32_t>(count);
   }
   ~awaited_reply() {
     if (place != nullptr) place->waiting = nullptr;
@@ -75,15 +75,16 @@ bool pipeline::on_reply(reply&& arrived) {
   place_in_line& first = line_.front();
   if (arrived.type == reply::kind::error) {
     if (comes_from_replica(arrived.text)) retire();
-    if (!first.error) first.error = std::move(arrived.text);
+    if (!first_error_) first_error_ = std::move(arrived.text);
   }
   if (--first.replies_left != 0) return true;
-  settle_first(first.error ? result<reply>(errc::command_failed, std::move(*first.error)) : std::move(arrived));
+  settle_first(first_error_ ? result<reply>(errc::command_failed, std::move(*first_error_)) : std::move(arrived));
   return true;
 }
 
 void pipeline::settle_first(result<reply>&& outcome) {
-  const place_in_line first = std::move(line_.front());
+  const place_in_line first = line_.front();
+  first_error_.reset();
   line_.pop_front();
   if (!outcome && first.is_return && outcome.error() != cotick::errc::closed) {
     const std::string cause =

@@ -32,8 +32,7 @@ class pipeline final : public link {
 
   struct place_in_line {
     awaited_reply* waiting = nullptr;
-    std::size_t replies_left = 1;
-    std::optional<std::string> error;
+    std::uint32_t replies_left = 1;
     bool is_return = false;
   };
 
@@ -49,6 +48,7 @@ class pipeline final : public link {
 
   std::deque<place_in_line> line_;
   std::vector<byte_buffer> unreturned_;
+  std::optional<std::string> first_error_;  // Among the replies so far to the first in line.
   bool blocks_ = false;
   std::shared_ptr<void> alive_ = std::make_shared<char>();
 };

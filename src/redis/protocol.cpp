@@ -97,6 +97,7 @@ result<std::optional<reply>> reply_parser::next() {
     if (redisReaderGetReply(reader_, &finished) != REDIS_OK || (finished != nullptr && finished != &value_))
       return errc::bad_reply;
     if (finished == nullptr) return std::nullopt;
+    if (!is_length_ && open_arrays_.empty()) return std::exchange(value_, {});
     if (std::optional<reply> whole = place(std::exchange(value_, {}))) return whole;
   }
 }

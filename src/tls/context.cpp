@@ -13,6 +13,17 @@ void require(long succeeded, const std::string& failure) {
   if (succeeded != 1) throw std::system_error(take_error(), failure);
 }
 
+/// The client picks the key exchange, and OpenSSL 3.0 would let it pick one that holds the loop for 100 ms. This leaves
+/// the rest of the choice to the system's settings, which a list of groups would replace.
+void refuse_costly_groups(SSL_CTX* settings) {
+  static const auto usual_verdict = SSL_CTX_get_security_callback(settings);
+  SSL_CTX_set_security_callback(settings, [](const SSL* session, const SSL_CTX* context, int question, int bits, int id,
+                                             void* subject, void* data) {
+    const bool is_costly = id == NID_ffdhe3072 || id == NID_ffdhe4096 || id == NID_ffdhe6144 || id == NID_ffdhe8192;
+    return is_costly ? 0 : usual_verdict(session, context, question, bits, id, subject, data);
+  });
+}
+
 }  // namespace
 
 context::context() : settings_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
@@ -29,6 +40,7 @@ context context::server(const std::filesystem::path& certificate_chain, const st
   SSL_CTX* const settings = made.native_handle();
   // Left alone, OpenSSL would stop the server to ask the terminal for an encrypted key's password.
   SSL_CTX_set_default_passwd_cb(settings, [](char*, int, int, void*) { return 0; });
+  refuse_costly_groups(settings);
   // Without one, a server that asks for client certificates fails each handshake that resumes a session.
   constexpr std::array<unsigned char, 6> session_context{'c', 'o', 't', 'i', 'c', 'k'};
   SSL_CTX_set_session_id_context(settings, session_context.data(), session_context.size());

@@ -140,14 +140,21 @@ class System(unittest.TestCase):
             modest.send(b"still served")
             self.assertEqual(modest.receive(), b"still served")
 
+    def handshakes(self, settings, *choices):
+        """Whether each of OpenSSL's clients gets through, on a system with these settings for TLS."""
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(f"openssl_conf=a\n[a]\nssl_conf=b\n[b]\nsystem_default=c\n[c]\n{settings}\n")
+            file.flush()
+            with Server("arena", "--web-port", "0", *TLS_FLAGS, prefix=["env", "OPENSSL_CONF=" + file.name]) as arena:
+                command = ["openssl", "s_client", "-connect", f"127.0.0.1:{arena.web_port}"]
+                return [subprocess.run([*command, choice], input=b"", capture_output=True,
+                                       timeout=PATIENCE).returncode == 0 for choice in choices]
+
     @needs("websocket", "tls")
     def test_a_higher_minimum_of_tls_in_the_systems_settings_holds(self):
-        with tempfile.NamedTemporaryFile("w") as settings:
-            settings.write("openssl_conf=a\n[a]\nssl_conf=b\n[b]\nsystem_default=c\n[c]\nMinProtocol=TLSv1.3\n")
-            settings.flush()
-            strict = ["env", "OPENSSL_CONF=" + settings.name]
-            with Server("arena", "--web-port", "0", *TLS_FLAGS, prefix=strict) as arena:
-                statuses = [subprocess.run(["openssl", "s_client", version, "-connect", f"127.0.0.1:{arena.web_port}"],
-                                           input=b"", capture_output=True, timeout=PATIENCE).returncode
-                            for version in ("-tls1_2", "-tls1_3")]
-        self.assertEqual(statuses, [1, 0])
+        self.assertEqual(self.handshakes("MinProtocol=TLSv1.3", "-tls1_2", "-tls1_3"), [False, True])
+
+    @needs("websocket", "tls")
+    def test_a_client_cannot_choose_a_key_exchange_that_holds_the_loop(self):
+        choices = ("-groups=ffdhe8192", "-groups=ffdhe8192:X25519", "-groups=ffdhe2048")
+        self.assertEqual(self.handshakes("MinProtocol=TLSv1.2", *choices), [False, True, True])
