@@ -86,8 +86,8 @@ result<> audience::broadcast(std::string_view message, message_kind kind, const 
     if (&member == skipped || !member.takes_output()) continue;
 
     if (const byte_buffer* const wire = encoded.find_for(member)) {
-      if (!member.enqueue({.bytes = wire->view(), .topic = topic})) ++detail::loop::current().counters.messages_sent;
-    } else if (const std::error_code error = member.enqueue({.bytes = message, .frame_as = kind, .topic = topic})) {
+      if (!member.enqueue(wire->view(), {.topic = topic})) ++detail::loop::current().counters.messages_sent;
+    } else if (const std::error_code error = member.enqueue(message, {.frame_as = kind, .topic = topic})) {
       if (member.is_open()) refusal = error;
     }
   }

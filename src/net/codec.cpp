@@ -45,17 +45,6 @@ std::error_code codec::meaning_of_end() const {
   return has_filter() ? parts_->filter->on_input_end() : errc::end_of_stream;
 }
 
-framing::decoded codec::decode(inbox& from, bool ended, std::size_t limit, byte_buffer& reply) {
-  framing::decoded step =
-      framing_->decode({.bytes = from.view(), .seen = seen_, .ended = ended, .limit = limit, .reply = reply});
-  if (step.consumed > from.size()) misuse("a framing consumed more bytes than it was given");
-  from.take(step.consumed);
-  step.message ? void(step.message = from.lend(*step.message)) : from.reclaim();
-  seen_ = step.message || step.consumed != 0 ? 0 : from.size();
-  step.needed = step.message ? 0 : std::max(step.needed, from.size() + 1);
-  return step;
-}
-
 result<byte_buffer> codec::filter_output(byte_buffer plain, bool is_last) {
   if (!has_filter()) return plain;
   byte_buffer wire;

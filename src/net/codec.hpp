@@ -31,9 +31,15 @@ class codec {
   /// What it means that the transport's input has ended cleanly.
   std::error_code meaning_of_end() const;
 
-  /// Asks the framing once, and takes what it consumed. The inbox then lends the message. Without one, `needed` is
-  /// more than the inbox holds.
-  framing::decoded decode(inbox& from, bool ended, std::size_t limit, byte_buffer& reply);
+  /// Asks the framing once, and takes what it consumed from the inbox. A message must be lent before the next call.
+  framing::decoded decode(inbox& from, bool ended, std::size_t limit, byte_buffer& reply) {
+    const framing::decoded step =
+        framing_->decode({.bytes = from.view(), .seen = seen_, .ended = ended, .limit = limit, .reply = reply});
+    if (step.consumed > from.size()) misuse("a framing consumed more bytes than it was given");
+    from.take(step.consumed);
+    seen_ = step.message || step.consumed != 0 ? 0 : from.size();
+    return step;
+  }
 
   /// Turns what has been framed into what goes on the wire. After a call that `is_last` there is no more.
   result<byte_buffer> filter_output(byte_buffer plain, bool is_last);

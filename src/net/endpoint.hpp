@@ -26,11 +26,10 @@ class endpoint final : transport_user, loop_resource, callback_job {
   enum class origin : std::uint8_t { accepted, connecting };
 
   /// How a message or a run of bytes is to be queued.
-  struct outgoing {
-    std::string_view bytes;
-    std::optional<message_kind> frame_as = std::nullopt;  ///< Absent if `bytes` need no framing.
-    topic_id topic = no_topic;
+  struct manner {
+    std::optional<message_kind> frame_as = std::nullopt;  ///< Absent if the bytes need no framing.
     bool waited_for_room = false;
+    topic_id topic = no_topic;
   };
 
   endpoint(int descriptor, const address& peer, const stream_limits& limits, origin how);
@@ -81,7 +80,7 @@ class endpoint final : transport_user, loop_resource, callback_job {
   // Output.
 
   bool takes_output() const noexcept { return !failure_ && !output_ended_; }
-  std::error_code enqueue(const outgoing& what);
+  std::error_code enqueue(std::string_view bytes, manner how);
   bool may_write() const noexcept;
   void wake_next_writer();
   void end_output();

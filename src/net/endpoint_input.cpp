@@ -167,12 +167,12 @@ bool endpoint::decode_message() try {
     }
     byte_buffer reply;
     const framing::decoded step = codec_.decode(inbox_, has_input_ended_cleanly(), limits().message, reply);
-    taken_ = step.message;
+    step.message ? void(taken_ = inbox_.lend(*step.message)) : inbox_.reclaim();
     decoded_kind_ = step.kind;
-    needed_ = step.needed;
+    needed_ = taken_ ? 0 : std::max(step.needed, inbox_.size() + 1);
     if (rarities_ != nullptr) rarities_->gate.charge(step.consumed, taken_ ? 1 : 0);
     if (step.error) refuse_input(step.error);
-    if (!reply.empty()) enqueue({.bytes = reply.view()});  // NOLINT(*-unused-return-value): a failure sticks.
+    if (!reply.empty()) enqueue(reply.view(), {});  // NOLINT(*-unused-return-value): a failure sticks.
     if (step.consumed == 0) break;
   }
   watch_for_rest_of_message();
@@ -183,7 +183,7 @@ bool endpoint::decode_message() try {
   return true;
 }
 
-void endpoint::watch_for_rest_of_message() {
+inline void endpoint::watch_for_rest_of_message() {
   if (taken_ || input_end_ || inbox_.size() + codec_.bytes_held() == 0) {
     if (rarities_ != nullptr && rarities_->message_watch.pending()) rarities_->message_watch.cancel();
   } else if (!rare().message_watch.pending()) {

@@ -3,33 +3,33 @@
 
 namespace cotick::detail {
 
-std::error_code endpoint::enqueue(const outgoing& what) try {
+std::error_code endpoint::enqueue(std::string_view bytes, manner how) try {
   if (!takes_output()) return failure_ ? failure_ : errc::closed;
 
   const std::size_t queued_before = outbox_.size();
-  if (!what.frame_as) {
-    outbox_.back().append(what.bytes);
-  } else if (what.bytes.size() > limits().message) {
-    return rare().refusal = refuse_send(what.bytes.size(), peer_, errc::message_too_long);
-  } else if (const std::error_code error = format().encode(what.bytes, *what.frame_as, outbox_.back())) {
-    return rare().refusal = refuse_send(what.bytes.size(), peer_, error);
+  if (!how.frame_as) {
+    outbox_.back().append(bytes);
+  } else if (bytes.size() > limits().message) {
+    return rare().refusal = refuse_send(bytes.size(), peer_, errc::message_too_long);
+  } else if (const std::error_code error = format().encode(bytes, *how.frame_as, outbox_.back())) {
+    return rare().refusal = refuse_send(bytes.size(), peer_, error);
   }
   const std::size_t added = outbox_.size() - queued_before;
 
   loop& home = loop::current();
-  if (what.topic != no_topic) {
-    outbox_.replace(what.topic, added);
+  if (how.topic != no_topic) {
+    outbox_.replace(how.topic, added);
     transport_.keep_queue_short();
   }
-  if (const auto why = backlog_.judge({home.counters.turns, added, unsent(), what.waited_for_room}, limits())) {
+  if (const auto why = backlog_.judge({home.counters.turns, added, unsent(), how.waited_for_room}, limits())) {
     disconnect(*why, why == errc::outbox_full ? disconnect_reason::outbox_full : disconnect_reason::burst_too_large);
     return failure_;
   }
   // A message that waited for room, or that replaces another, makes no backlog that its speaker has to answer for.
-  if (!what.waited_for_room && what.topic == no_topic && is_congested()) {
+  if (!how.waited_for_room && how.topic == no_topic && is_congested()) {
     if (endpoint* const speaker = input_gate::speaker()) speaker->rare().gate.press_on(*this, added);
   }
-  if (what.frame_as) ++home.counters.messages_sent;
+  if (how.frame_as) ++home.counters.messages_sent;
   flush_soon();
   home.buffers().check();
   return failure_;

@@ -33,7 +33,7 @@ bool write_wait::await_ready() { return may_pass(stream_->may_write()); }
 
 result<> write_wait::await_resume() {
   if (!leave()) return errc::closed;
-  const std::error_code error = stream_->enqueue({.bytes = bytes_, .frame_as = kind_, .waited_for_room = true});
+  const std::error_code error = stream_->enqueue(bytes_, {.frame_as = kind_, .waited_for_room = true});
   stream_->wake_next_writer();
   return error;
 }
@@ -64,7 +64,7 @@ void stream_handle::set_limits(const stream_limits& limits) { state().set_limits
 }  // namespace detail
 
 void tcp_stream::unread(std::size_t count) { state().unread(count); }
-result<> tcp_stream::send(std::string_view bytes) { return state().enqueue({.bytes = bytes}); }
+result<> tcp_stream::send(std::string_view bytes) { return state().enqueue(bytes, {}); }
 void tcp_stream::set_filter(std::unique_ptr<stream_filter> filter) { state().set_filter(std::move(filter)); }
 
 connection::connection(tcp_stream stream, framing& format)
@@ -83,11 +83,11 @@ message_kind connection::received_kind() const noexcept { return state().receive
 framing& connection::format() const noexcept { return state().format(); }
 
 result<> connection::send(std::string_view message, message_kind kind) {
-  return state().enqueue({.bytes = message, .frame_as = kind});
+  return state().enqueue(message, {.frame_as = kind});
 }
 
 result<> connection::send_latest(std::string_view message, message_kind kind) {
-  return state().enqueue({.bytes = message, .frame_as = kind, .topic = detail::connections_own_topic});
+  return state().enqueue(message, {.frame_as = kind, .topic = detail::connections_own_topic});
 }
 
 }  // namespace cotick
