@@ -39,6 +39,7 @@ unit_sources = files(
   'net/udp_test.cpp',
   'net/write_test.cpp',
   'sim/simulation_test.cpp',
+  'manual/door_test.cpp',
   'manual/tasks_test.cpp',
 )
 

@@ -17,6 +17,9 @@ namespace {
 
 namespace beast = boost::beast::http;
 
+/// Each takes far more memory than its four bytes on the wire.
+constexpr int most_headers = 200;
+
 boost::beast::string_view to_beast(std::string_view text) { return {text.data(), text.size()}; }
 std::string from_beast(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
@@ -39,6 +42,7 @@ task<result<header_list>> read_head(tcp_stream& stream, std::size_t limit,
     boost::beast::error_code error;
     unparsed.consume(parser.put(boost::asio::const_buffer(unparsed.view().data(), unparsed.size()), error));
     if (error && error != beast::error::need_more) co_return errc::malformed_message;
+    if (std::distance(parser.get().begin(), parser.get().end()) > most_headers) co_return errc::message_too_long;
   }
   stream.unread(unparsed.size());
 

@@ -11,7 +11,7 @@ struct response_head {
 };
 
 /// Each reads up to the blank line, and leaves what follows it unread. They give `errc::malformed_message` for what is
-/// not HTTP, and `errc::message_too_long` past `limit`.
+/// not HTTP, and `errc::message_too_long` past `limit` bytes or 200 headers.
 task<result<request>> read_request(tcp_stream& stream, std::size_t limit);
 task<result<response_head>> read_response(tcp_stream& stream, std::size_t limit);
 

@@ -1,6 +1,13 @@
 #include "net/endpoint.hpp"
 
+#include <algorithm>
+
 namespace cotick::detail {
+namespace {
+
+constexpr std::size_t largest_charge = std::size_t{1} << 40;  // So that no sum of them wraps.
+
+}  // namespace
 
 endpoint::endpoint(int descriptor, const address& peer, const stream_limits& limits, origin how)
     : callback_job([](callback_job& job) { static_cast<endpoint&>(job).flush(); }),
@@ -36,7 +43,7 @@ void endpoint::attach() {
 void endpoint::join_loop() {
   if (!transport_.is(stage::away)) return;
   attach();
-  loop::current().buffers().note_arrival(bytes_held());
+  loop::current().buffers().note_growth(bytes_held());
   flush_soon();
   regulate_input();
   if (closed_) transport_.linger();
@@ -59,6 +66,7 @@ void endpoint::part_from_neighbours() {
   if (rarities_ == nullptr) return;
   release_pressers();
   rarities_->gate.detach();
+  if (closed_) rarities_->charged_bytes = 0;
   rarities_->leftovers.cancel();
   rarities_->message_watch.cancel();
 }
@@ -166,7 +174,14 @@ void endpoint::on_loop_end() {
 
 std::size_t endpoint::bytes_held() const noexcept {
   if (transport_.is(stage::stopping)) return 0;  // It is about to let go of them.
-  return inbox_.bytes_held() + codec_.bytes_held() + outbox_.bytes_held() + transport_.bytes_held();
+  const std::size_t charged = rarities_ != nullptr ? rarities_->charged_bytes : 0;
+  return charged + inbox_.bytes_held() + codec_.bytes_held() + outbox_.bytes_held() + transport_.bytes_held();
+}
+
+void endpoint::charge_to_budget(std::size_t bytes) {
+  if (closed_) return;
+  const std::size_t before = std::exchange(rare().charged_bytes, std::min(bytes, largest_charge));
+  if (bytes > before) loop::current().buffers().note_growth(rare().charged_bytes - before);
 }
 
 std::error_code endpoint::error() const noexcept {

@@ -62,6 +62,7 @@ class endpoint final : transport_user, loop_resource, callback_job {
     return rarities_ != nullptr ? rarities_->limits : defaults;
   }
   void set_limits(const stream_limits& limits);
+  void charge_to_budget(std::size_t bytes);
   void set_filter(std::unique_ptr<stream_filter> filter);
   void set_framing(framing& format, std::unique_ptr<framing> owned);
   framing& format() const noexcept { return codec_.format(); }
@@ -112,6 +113,7 @@ class endpoint final : transport_user, loop_resource, callback_job {
     list<input_gate> pressers;
     member_job<endpoint, &endpoint::take_leftovers> leftovers;
     member_job<endpoint, &endpoint::check_unfinished_message> message_watch;
+    std::size_t charged_bytes = 0;
     std::uint32_t received_at_watch = 0;
   };
 

@@ -59,6 +59,7 @@ std::size_t stream_handle::unsent() const noexcept { return state().unsent(); }
 address stream_handle::peer_address() const noexcept { return state().peer(); }
 address stream_handle::local_address() const noexcept { return state().local(); }
 stream_limits stream_handle::limits() const noexcept { return state().limits(); }
+void stream_handle::charge_to_budget(std::size_t bytes) { state().charge_to_budget(bytes); }
 void stream_handle::set_limits(const stream_limits& limits) { state().set_limits(limits); }
 
 }  // namespace detail

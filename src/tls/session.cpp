@@ -11,6 +11,10 @@
 namespace cotick::tls {
 namespace {
 
+/// About what OpenSSL holds in mid-handshake, and for an unfinished first message, whose header can claim 128 KiB.
+constexpr std::size_t handshake_bytes = std::size_t{56} << 10;
+constexpr std::size_t bytes_of_longest_hello = std::size_t{288} << 10;
+
 std::error_code as_handshake_error(std::error_code of_stream) {
   return of_stream == cotick::errc::end_of_stream ? errc::closed_abruptly : of_stream;
 }
@@ -39,6 +43,7 @@ class session final : public stream_filter {
       const bool failed = status != 1 && SSL_get_error(ssl(), status) != SSL_ERROR_WANT_READ;
       const std::error_code failure = failed ? take_error(ssl()) : std::error_code{};
       has_spoken |= !output_.empty();
+      stream.charge_to_budget(has_spoken ? handshake_bytes : bytes_of_longest_hello);
       stream.send(output_.view());  // After a failure, the alert that tells the peer why.
       output_.clear();
       if (failed) co_return failure;
@@ -52,6 +57,7 @@ class session final : public stream_filter {
       const auto turn = has_spoken ? cotick::detail::spare_time_to_go_on() : spare_time();
       co_await turn;
     }
+    stream.charge_to_budget(0);
     stream.unread(std::exchange(input_, {}).size());
     co_return co_await stream.flush();
   }

@@ -16,6 +16,14 @@ task<> browser_session(tcp_stream stream, tls::context identity, room& home) {
   if (accepted) co_await session(std::move(accepted->peer), home);
 }
 
+task<std::optional<http::response>> check_ticket(const http::request& asked) {
+  std::optional<http::response> refusal;
+  if (asked.query != "ticket=valid") refusal = {.status = 403, .body = "log in first\n"};
+  co_return refusal;
+}
+
+const websocket::server_options guarded{.on_upgrade = check_ticket};
+
 }  // namespace
 
 TEST_CASE("the manual's browser session plays over TLS, and says that it is going away at a shutdown") {
@@ -39,5 +47,22 @@ TEST_CASE("the manual's browser session plays over TLS, and says that it is goin
     co_await server.join();
     co_await player.receive();
     CHECK(websocket::peer_closure(player).value_or(websocket::closure{}).code == 1001);
+  });
+}
+
+TEST_CASE("the manual's hook lets in only those with a ticket") {
+  on_every_driver([]() -> task<> {
+    listener door = listen(address::loopback()).value();
+    const auto handler = [](tcp_stream stream) -> task<> { co_await websocket::accept(std::move(stream), guarded); };
+    task_group server;
+    server.spawn(serve(door, handler));
+    for (const bool has_ticket : {false, true}) {
+      auto plain = co_await connect(door.local_address());
+      const std::string target = has_ticket ? "/?ticket=valid" : "/";
+      const auto upgraded = co_await websocket::connect(std::move(plain).value(), "localhost", target);
+      CHECK(upgraded.has_value() == has_ticket);
+    }
+    request_stop();
+    co_await server.join();
   });
 }

@@ -9,6 +9,12 @@ task<std::int64_t> add_gold(redis::client& store, std::string player, int amount
   co_return reply.value().integer;
 }
 
+task<bool> pay(redis::client& store, std::string from, std::string to, int amount) {
+  const auto replies = co_await store.transaction(redis::command("HINCRBY", "gold", from, -amount),
+                                                  redis::command("HINCRBY", "gold", to, amount));
+  co_return replies.has_value();
+}
+
 }  // namespace
 
 TEST_CASE("the manual's Redis command saves from a finally, after the main task has returned") {
@@ -31,4 +37,16 @@ TEST_CASE("the manual's Redis command saves from a finally, after the main task 
     request_stop();
   });
   CHECK(total == 500);
+}
+
+TEST_CASE("the manual's payment moves gold in one transaction") {
+  on_real_drivers([]() -> task<> {
+    redis_server server;
+    co_await server.start();
+    redis::client store(server.where);
+    const bool paid = co_await pay(store, "knight", "smith", 5);
+    const auto left = co_await all(add_gold(store, "knight", 0), add_gold(store, "smith", 0));
+    CHECK(paid);
+    CHECK(left == std::tuple<std::int64_t, std::int64_t>(-5, 5));
+  });
 }

@@ -205,3 +205,24 @@ TEST_CASE("a player is served between the handshakes of a crowd") {
     CHECK(exchanges > 15);
   });
 }
+
+TEST_CASE("handshakes that are left unfinished count against the budget") {
+  simulate(
+      []() -> task<> {
+        const auto identity = tls::context::server(file("certificate.pem"), file("key.pem"));
+        std::list<two_ends<tcp_stream>> crowd;
+        int dropped = 0;
+        task_group handshakes;
+        while (crowd.size() < 20) {
+          auto& ends = crowd.emplace_back(co_await stream_pair());
+          ends.client.send(std::string_view("\x16\3\1\0\4\1\1\xff\xff", 9));
+          handshakes.spawn([&ends, &identity, &dropped]() -> task<> {
+            const auto failure = co_await tls::accept(std::move(ends.server), identity);
+            if (failure.error() == errc::over_budget) ++dropped;
+          });
+        }
+        co_await handshakes.join();
+        CHECK(dropped >= 17);
+      },
+      {.buffer_budget = 1 << 20});
+}

@@ -178,6 +178,9 @@ TEST_CASE("plain HTTP goes to the hook, and bad handshakes are answered with the
   CHECK(conversation("GET / HTTP/1.1\r\n\r\n").head.starts_with("HTTP/1.1 426"));
   CHECK(conversation("\x16\x03\x01 rubbish\r\n\r\n").head.starts_with("HTTP/1.1 400"));
   CHECK(conversation(upgrade_request("X: " + std::string(17'000, 'x') + "\r\n")).head.starts_with("HTTP/1.1 431"));
+  std::string crowd;
+  while (crowd.size() < 1000) crowd += "a:\r\n";
+  CHECK(conversation(upgrade_request(crowd)).head.starts_with("HTTP/1.1 431"));
 }
 
 TEST_CASE("a handshake has a deadline, and a client's text cannot add headers") {

@@ -22,8 +22,8 @@ class buffer_budget {
       enforce(total_);
   }
 
-  /// A holder has come from another thread, with buffers that were taken there.
-  void note_arrival(std::size_t bytes) {
+  /// For memory that this thread's buffers did not take, such as that of a peer that comes from another core.
+  void note_growth(std::size_t bytes) {
     counted_at_ -= bytes;
     check();
   }

@@ -71,6 +71,10 @@ class stream_handle {
   stream_limits limits() const noexcept;
   void set_limits(const stream_limits& limits);
 
+  /// Counts memory that this peer makes you hold elsewhere against `loop_options::buffer_budget`, in place of what the
+  /// last call gave.
+  void charge_to_budget(std::size_t bytes);
+
  protected:
   struct close_and_release {
     void operator()(endpoint* state) const noexcept;

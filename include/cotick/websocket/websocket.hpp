@@ -17,7 +17,7 @@ namespace cotick::websocket {
 enum class errc : std::uint8_t {
   plain_http = 1,     ///< The request asked for no WebSocket, and has been answered.
   bad_handshake,      ///< It was not HTTP, or broke the rules of the upgrade.
-  headers_too_large,  ///< It passed `header_limit`.
+  headers_too_large,  ///< It passed `header_limit`, or had over 200 headers.
   foreign_origin,     ///< It came from a page whose origin is not allowed.
   refused,            ///< The server answered, but did not upgrade.
   declined,           ///< `on_upgrade` gave a response, which has been sent.
