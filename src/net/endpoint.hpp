@@ -153,7 +153,8 @@ class endpoint final : transport_user, loop_resource, callback_job {
   std::error_code reason_for_no_input() const noexcept;
   bool has_bytes_to_read();
   bool decode_message();
-  bool is_held_back() { return rarities_ != nullptr && inbox_.size() != 0 && rarities_->gate.holds_back(); }
+  bool is_held_back() { return rarities_ != nullptr && inbox_.size() != 0 && wait_at_gate(); }
+  bool wait_at_gate();
   void defer_input();
   void watch_for_rest_of_message();
   void note_speaker() noexcept;

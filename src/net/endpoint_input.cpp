@@ -119,6 +119,15 @@ void endpoint::note_speaker() noexcept {
   if (accepted_) input_gate::note_speaker(*this, inbox_.size() >= smallest_flood);
 }
 
+bool endpoint::wait_at_gate() {
+  if (!rare().gate.holds_back()) return false;
+  if (!accepted_ || !loop::current().stopping()) return true;
+  // The backlog could outlast the grace, and the handler would never get to say goodbye.
+  inbox_.discard();
+  input_end_ = errc::shutting_down;
+  return false;
+}
+
 bool endpoint::has_bytes_to_read() { return (input_end_ || inbox_.size() >= needed_) && !is_held_back(); }
 
 bool endpoint::begin_read(std::size_t least) {

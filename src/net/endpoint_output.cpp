@@ -21,13 +21,14 @@ std::error_code endpoint::enqueue(std::string_view bytes, manner how) try {
     outbox_.replace(how.topic, added);
     transport_.keep_queue_short();
   }
-  if (const auto why = backlog_.judge({home.counters.turns, added, unsent(), how.waited_for_room}, limits())) {
+  // A message that waited for room, or that replaces another, makes no backlog that its speaker has to answer for.
+  const bool adds_pressure = !how.waited_for_room && how.topic == no_topic && is_congested();
+  endpoint* const speaker = adds_pressure ? input_gate::speaker() : nullptr;
+  const bool was_pressed = speaker != nullptr && speaker->rare().gate.press_on(*this, added) && speaker != this;
+  if (const auto why =
+          backlog_.judge({home.counters.turns, added, unsent(), how.waited_for_room, was_pressed}, limits())) {
     disconnect(*why, why == errc::outbox_full ? disconnect_reason::outbox_full : disconnect_reason::burst_too_large);
     return failure_;
-  }
-  // A message that waited for room, or that replaces another, makes no backlog that its speaker has to answer for.
-  if (!how.waited_for_room && how.topic == no_topic && is_congested()) {
-    if (endpoint* const speaker = input_gate::speaker()) speaker->rare().gate.press_on(*this, added);
   }
   if (how.frame_as) ++home.counters.messages_sent;
   flush_soon();

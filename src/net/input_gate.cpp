@@ -9,8 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A victim that takes nothing for this long is slow by its own fault, and holds back nobody.
-constexpr auto shortest_stall = 3s;
+/// A victim that takes nothing for this long is slow by its own fault, and holds back nobody. TCP shows progress in
+/// steps of up to 128 KiB, which take 8 s at the default floor.
+constexpr auto shortest_stall = 10s;
 constexpr auto stall_check_interval = 250ms;
 
 struct sighting {
@@ -72,14 +73,15 @@ void input_gate::charge(std::size_t bytes, std::size_t messages) noexcept {
   take(messages_, messages);
 }
 
-void input_gate::press_on(endpoint& victim, std::size_t bytes) {
-  if (victim.time_without_progress() >= shortest_stall) return;
+bool input_gate::press_on(endpoint& victim, std::size_t bytes) {
+  if (victim.time_without_progress() >= shortest_stall) return false;
   // The present victim may not have been sent this message yet, so the message is left out of the comparison.
   if (victim_ == nullptr || victim.unsent() > victim_->unsent() + bytes) {
     victim.pressers().push_back(*this);
     victim_ = &victim;
   }
   if (victim_ == &victim) take(relayed_, bytes);
+  return true;
 }
 
 void input_gate::release() {

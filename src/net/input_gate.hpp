@@ -28,8 +28,8 @@ class input_gate : public list_node {
   void set_rates(const stream_limits& limits);
   void charge(std::size_t bytes, std::size_t messages) noexcept;
 
-  /// `bytes` have just been queued for `victim`.
-  void press_on(endpoint& victim, std::size_t bytes);
+  /// `bytes` have just been queued for `victim`. Returns false if that has stalled, and so is to blame itself.
+  bool press_on(endpoint& victim, std::size_t bytes);
   /// The victim calls this when it has caught up, or takes no more.
   void release();
 

@@ -53,7 +53,8 @@ class outbox {
 /// Tells a peer that reads too slowly from one that has just been sent a lot.
 ///
 /// What is queued in one turn has not been offered to the peer yet, so it counts only from the next turn on. Even then
-/// the largest such burst is excused for as long as the peer is working through it.
+/// the largest such burst is excused for as long as the peer is working through it, and so is what other peers pressed
+/// on it before they were slowed.
 class backlog_judge {
  public:
   struct addition {
@@ -61,6 +62,7 @@ class backlog_judge {
     std::size_t size;
     std::size_t unsent;  ///< With it.
     bool waited_for_room;
+    bool was_pressed;
   };
 
   /// Gives `errc::outbox_full`, `errc::burst_too_large` or nothing.
@@ -74,12 +76,15 @@ class backlog_judge {
       exempt_ += added.size;
       return std::nullopt;
     }
+    if (added.was_pressed && excused_ / most_outboxes_excused < limits.outbox) excused_ += added.size;
     if (burst_ - std::min(burst_, exempt_) > std::max(limits.burst, limits.outbox)) return errc::burst_too_large;
     if (added.unsent - std::min(added.unsent, burst_ + excused_) > limits.outbox) return errc::outbox_full;
     return std::nullopt;
   }
 
  private:
+  static constexpr std::size_t most_outboxes_excused = 16;
+
   std::uint64_t turn_ = 0;
   std::size_t burst_ = 0;   // Queued in this turn.
   std::size_t exempt_ = 0;  // The part of that which found room, and so cannot be too large.

@@ -14,10 +14,13 @@ task<result<reply>> refuse(conduct kind) {
 
 class client::state {
  public:
-  explicit state(const options& server) : shared(server), blocking(server, shared) {}
+  explicit state(const options& server)
+      : shared(std::make_shared<pipeline>(server)), blocking(std::make_shared<blocking_pool>(server, shared)) {}
+  state(const state&) = delete;
+  ~state() { blocking->close(); }
 
-  pipeline shared;
-  blocking_pool blocking;
+  std::shared_ptr<pipeline> shared;
+  std::shared_ptr<blocking_pool> blocking;
 };
 
 client::client(options server) : state_(std::make_unique<state>(server)) {}
@@ -25,8 +28,8 @@ client::~client() = default;
 
 task<result<reply>> client::command(std::span<const std::string_view> arguments) {
   const conduct kind = conduct_of(arguments);
-  if (kind == conduct::plain) return state_->shared.execute(encode(arguments));
-  return is_refused(kind) ? refuse(kind) : state_->blocking.execute(redis::command(arguments));
+  if (kind == conduct::plain) return state_->shared->execute(encode(arguments));
+  return is_refused(kind) ? refuse(kind) : state_->blocking->execute(redis::command(arguments));
 }
 
 /// It goes out in one write, which a cancel cannot cut. Inside a transaction no command blocks.
@@ -38,10 +41,10 @@ task<result<reply>> client::transaction(std::span<const redis::command> commands
     wire = encode(arguments, std::move(wire));
   }
   wire.append(encode_words("EXEC").view());
-  return state_->shared.execute(std::move(wire), commands.size() + 2);
+  return state_->shared->execute(std::move(wire), commands.size() + 2);
 }
 
-bool client::connected() const noexcept { return state_->shared.connected(); }
-const std::string& client::last_error() const noexcept { return state_->shared.last_error; }
+bool client::connected() const noexcept { return state_->shared->connected(); }
+const std::string& client::last_error() const noexcept { return state_->shared->last_error; }
 
 }  // namespace cotick::redis

@@ -86,15 +86,15 @@ conduct conduct_of(words command) {
 }
 
 /// The other blocking commands move an item to another list or mark it as pending, where it can be found again.
-std::optional<byte_buffer> undoing_of(words command, const reply& popped) {
+std::vector<std::string_view> undoing_of(words command, const reply& popped) {
   const std::vector<reply>& parts = popped.elements;
-  if (parts.size() < 2) return std::nullopt;
+  if (parts.size() < 2) return {};
   const std::string& key = parts[0].text;
-  if (is_among(command[0], {"BLPOP"})) return encode_words("LPUSH", key, parts[1].text);
-  if (is_among(command[0], {"BRPOP"})) return encode_words("RPUSH", key, parts[1].text);
+  if (is_among(command[0], {"BLPOP"})) return {"LPUSH", key, parts[1].text};
+  if (is_among(command[0], {"BRPOP"})) return {"RPUSH", key, parts[1].text};
   // NX keeps a score that the member has been given since.
   if (is_among(command[0], {"BZPOPMIN", "BZPOPMAX"}) && parts.size() == 3)
-    return encode_words("ZADD", key, "NX", parts[2].text, parts[1].text);
+    return {"ZADD", key, "NX", parts[2].text, parts[1].text};
 
   std::vector<std::string_view> undoing;
   if (is_among(command[0], {"BLMPOP"}) && command.size() >= 3) {
@@ -109,8 +109,7 @@ std::optional<byte_buffer> undoing_of(words command, const reply& popped) {
       if (pair.elements.size() == 2) undoing.insert(undoing.end(), {pair.elements[1].text, pair.elements[0].text});
     }
   }
-  if (undoing.empty()) return std::nullopt;
-  return encode(undoing);
+  return undoing;
 }
 
 }  // namespace cotick::redis

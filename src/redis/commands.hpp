@@ -3,8 +3,8 @@
 // What the client needs to know about particular commands.
 
 #include <cstdint>
-#include <optional>
 #include <span>
+#include <vector>
 
 #include "redis/protocol.hpp"
 
@@ -17,7 +17,7 @@ enum class conduct : std::uint8_t { plain, blocks, not_one_reply, changes_connec
 
 conduct conduct_of(words command);
 
-/// The command that undoes a blocking pop, given its reply. Nothing if that left the server with all that it had.
-std::optional<byte_buffer> undoing_of(words command, const reply& popped);
+/// The command that undoes a blocking pop, given its reply. It views the reply, and is empty if nothing was taken.
+std::vector<std::string_view> undoing_of(words command, const reply& popped);
 
 }  // namespace cotick::redis

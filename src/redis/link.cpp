@@ -17,7 +17,9 @@ constexpr std::size_t largest_feed = std::size_t{16} << 10;
 
 }  // namespace
 
-link::link(options server) : options_(std::move(server)) { background_.spawn(keep_connected()); }
+link::link(options server, std::optional<address> preferred) : options_(std::move(server)), preferred_(preferred) {
+  background_.spawn(keep_connected());
+}
 
 task<> link::keep_connected() {
   std::chrono::milliseconds backoff = first_backoff;
@@ -50,6 +52,7 @@ task<> link::keep_connected() {
 task<result<reply>> link::try_each_address() {
   auto addresses = co_await within(options_.connect_timeout, resolve(options_.host, options_.port));
   if (!addresses) co_return addresses.error();
+  std::ranges::stable_partition(*addresses, [this](const address& each) { return each == preferred_; });
   std::ranges::stable_partition(*addresses, [this](const address& each) { return each != tried_last_; });
 
   std::optional<result<reply>> first_failure;
@@ -83,6 +86,14 @@ task<result<reply>> link::log_in(address server) {
   if (outcome && options_.database != 0)
     outcome = co_await ask(encode_words("SELECT", std::to_string(options_.database)));
   if (!outcome) co_return outcome;
+
+  if (!options_.username.empty()) {
+    // A user's rights may leave out transactions.
+    outcome = co_await ask(encode_words("MULTI"));
+    if (outcome) outcome = co_await ask(encode_words("EXEC"));
+    if (!outcome && outcome.error() != errc::login_refused) co_return outcome;
+    may_refuse_multi_ = !outcome;
+  }
 
   // A server that is full or still loading accepts the connection, and says so only in reply to something.
   outcome = co_await ask(encode_words("PING"));

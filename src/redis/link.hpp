@@ -13,12 +13,16 @@ namespace cotick::redis {
 /// A connection to Redis that logs in, notices silence, and reconnects. `pipeline` and `subscriber` derive from it.
 class link {
  public:
-  explicit link(options server);
+  /// It tries `preferred` first, if the name has that address.
+  explicit link(options server, std::optional<address> preferred = {});
   link(const link&) = delete;
   link& operator=(const link&) = delete;
   virtual ~link() = default;
 
   bool connected() const noexcept { return connected_; }
+
+  /// The address of the present connection, or of the latest attempt.
+  const address& server() const noexcept { return present_; }
 
   std::uint64_t connections_made = 0;
   std::string last_error;
@@ -44,6 +48,7 @@ class link {
   tcp_stream& stream() noexcept { return *stream_; }  // NOLINT(*-unchecked-optional-access)
 
   result<reply> last_failure_ = errc::connection_lost;
+  bool may_refuse_multi_ = false;
   wait_queue attempt_over_{wait_queue::hand_over::never};
 
  private:
@@ -57,6 +62,7 @@ class link {
   std::optional<tcp_stream> stream_;
   std::unique_ptr<reply_parser> parser_;
   address present_;
+  std::optional<address> preferred_;
   std::optional<address> tried_last_;  // The latest that failed, or turned out to be a replica.
   bool connected_ = false;
   background_group background_;

@@ -1,7 +1,5 @@
 #include "redis/pipeline.hpp"
 
-#include <cotick/base/log.hpp>
-
 namespace cotick::redis {
 namespace {
 
@@ -12,9 +10,9 @@ class turn_to_send : public wait_queue::plain_wait {
   bool await_ready() const noexcept { return false; }
 };
 
-/// The second form is how older servers report it from inside a script.
+/// The second form is for a command that was blocked, and the third is how older servers report it from a script.
 bool comes_from_replica(std::string_view error) {
-  return error.starts_with("READONLY ") ||
+  return error.starts_with("READONLY ") || error.starts_with("UNBLOCKED force unblock") ||
          (error.starts_with("ERR Error running script") && error.find("-READONLY ") != std::string_view::npos);
 }
 
@@ -24,6 +22,7 @@ struct pipeline::awaited_reply : detail::immovable {
   awaited_reply(std::deque<place_in_line>& line, std::size_t count) : place(&line.emplace_back()) {
     place->waiting = this;
     place->replies_left = static_cast<std::uint32_t>(count);
+    place->is_at_multi = count > 1;
   }
   ~awaited_reply() {
     if (place != nullptr) place->waiting = nullptr;
@@ -41,6 +40,19 @@ task<result<reply>> pipeline::execute(byte_buffer commands, std::size_t count) {
     if (!exists) co_return cotick::errc::closed;
     if (!connected()) co_return last_failure_;
   }
+  if (count > 2 && may_refuse_multi_) {
+    // Redis would run the commands one by one if it refused the MULTI, so an empty transaction goes first.
+    const std::weak_ptr<void> alive = alive_;
+    byte_buffer empty = encode_words("MULTI");
+    empty.append(encode_words("EXEC").view());
+    result<reply> trial = co_await execute(std::move(empty), 2);
+    if (alive.expired()) co_return cotick::errc::closed;
+    if (trial.error() == errc::not_atomic)
+      co_return result<reply>(errc::command_failed, std::string(trial.error_text()));
+    if (!trial) co_return trial;
+    may_refuse_multi_ = false;
+    co_return co_await execute(std::move(commands), count);
+  }
   const result<> written = co_await stream().write(commands.view());
   if (!written) co_return errc::connection_lost;
   commands.clear();
@@ -57,28 +69,30 @@ bool pipeline::submit(const byte_buffer& command) {
   return sent;
 }
 
-void pipeline::return_item(byte_buffer command) {
-  if (!submit(command)) return unreturned_.push_back(std::move(command));
-  line_.back().is_return = true;
+void pipeline::look_for_primary() {
+  submit(encode_words("PING"));  // Its reply is what makes the link act.
+  retire();
 }
 
 void pipeline::hang_up() {
   if (connected()) stream().shutdown_output();
 }
 
-void pipeline::on_connected() {
-  for (byte_buffer& command : std::exchange(unreturned_, {})) return_item(std::move(command));
-}
-
 bool pipeline::on_reply(reply&& arrived) {
   if (line_.empty()) return false;
   place_in_line& first = line_.front();
   if (arrived.type == reply::kind::error) {
-    if (comes_from_replica(arrived.text)) retire();
+    if (comes_from_replica(arrived.text)) {
+      has_met_replica_ = true;
+      retire();
+    }
+    if (first.is_at_multi) may_refuse_multi_ = first.ran_apart = true;
     if (!first_error_) first_error_ = std::move(arrived.text);
   }
+  first.is_at_multi = false;
   if (--first.replies_left != 0) return true;
-  settle_first(first_error_ ? result<reply>(errc::command_failed, std::move(*first_error_)) : std::move(arrived));
+  const errc failure = first.ran_apart ? errc::not_atomic : errc::command_failed;
+  settle_first(first_error_ ? result<reply>(failure, std::move(*first_error_)) : std::move(arrived));
   return true;
 }
 
@@ -86,11 +100,6 @@ void pipeline::settle_first(result<reply>&& outcome) {
   const place_in_line first = line_.front();
   first_error_.reset();
   line_.pop_front();
-  if (!outcome && first.is_return && outcome.error() != cotick::errc::closed) {
-    const std::string cause =
-        outcome.error_text().empty() ? outcome.error().message() : std::string(outcome.error_text());
-    detail::log(log_level::error, "an item that a cancelled command had popped may not be back in Redis: " + cause);
-  }
   if (first.waiting == nullptr) return;
   if (!outcome.error_text().empty()) first.waiting->pipeline_alive = alive_;
   first.waiting->place = nullptr;

@@ -17,6 +17,7 @@ std::string describe_error(int code) {
     case errc::login_refused: return "Redis refused the password, the database or the connection";
     case errc::bad_reply: return "the server does not speak the Redis protocol";
     case errc::not_one_reply: return "this command does not have exactly one reply; for channels use a subscriber";
+    case errc::not_atomic: return "Redis refused to begin a transaction, and ran its commands one by one";
     case errc::changes_connection:
       return "this command would change the connection that all tasks share; use transaction, or the options";
   }

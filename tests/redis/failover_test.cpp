@@ -52,6 +52,18 @@ TEST_CASE("when its server becomes a replica, a client connects anew and finds t
     CHECK(std::get<1>(in_flight).value().text == "answered");
     const auto next = co_await client.command("INCR", "gold");
     CHECK(next.value().integer == 1);
+
+    // The same again, found by one of the connections that blocking commands have left idle.
+    co_await all(client.command("BLPOP", "none", 0.01), client.command("BLPOP", "none", 0.01));
+    co_await client.command("REPLICAOF", "127.0.0.1", redis_server::free_port());
+    redis::client admin(old_primary.where);
+    co_await admin.command("REPLICAOF", "NO", "ONE");
+    target = old_primary.where.port;
+    const auto stale = co_await client.command("BLPOP", "none", 0.01);
+    CHECK(stale.error_text().starts_with("READONLY"));
+    const auto fresh = co_await all(client.command("BLPOP", "none", 0.01), client.command("INCR", "gold"));
+    CHECK(std::get<0>(fresh).has_value());
+    CHECK(std::get<1>(fresh).has_value());
   });
 }
 

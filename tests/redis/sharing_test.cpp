@@ -190,3 +190,77 @@ TEST_CASE("a blocked command is released also where CLIENT is forbidden, and end
     CHECK(orphaned.error() == errc::closed);
   });
 }
+
+TEST_CASE("a shutdown waits until what its workers had popped is back, wherever their client lives") {
+  for (const bool is_core_local : {false, true}) {
+    CAPTURE(is_core_local);
+    std::unique_ptr<redis_server> server;
+    std::int64_t done = 0;
+    run([&]() -> task<> {
+      server = std::make_unique<redis_server>();
+      co_await server->start();
+      redis::client local(server->where);
+      redis::client& client = is_core_local ? core_local<redis::client>(server->where) : local;
+      co_await client.command("EVAL", "for job = 1, 1000 do redis.call('RPUSH', 'jobs', job) end", 0);
+      task_group workers;
+      event enough;
+      while (workers.size() < 8) {
+        workers.spawn([&]() -> task<> {
+          while (auto job = co_await client.command("BLPOP", "jobs", 0)) {
+            if (++done == 100) enough.set();
+          }
+        });
+      }
+      co_await enough.wait();
+      co_await yield();
+    }());
+    run([&]() -> task<> {
+      redis::client client(server->where);
+      const auto left = co_await client.command("LLEN", "jobs");
+      CHECK(left.value().integer + done == 1000);
+    }());
+  }
+}
+
+TEST_CASE("an item that Redis will not take back at first is offered again") {
+  on_real_drivers([]() -> task<> {
+    redis_server server;
+    co_await server.start();
+    redis::client client(server.where);
+    task_group popper;
+    popper.spawn([&]() -> task<> { co_await client.command("BLPOP", "jobs", 0); });
+    co_await until_blocked(client, 1);
+    task_group filler;
+    filler.spawn([&]() -> task<> { co_await client.command("RPUSH", "jobs", "only"); });
+    filler.spawn([&]() -> task<> { co_await client.command("SET", "jobs", "in the way"); });
+    filler.spawn([&]() -> task<> { co_await popper.cancel(); });
+    co_await filler.join();
+    co_await sleep_for(100ms);
+    co_await client.command("DEL", "jobs");
+    const auto again = co_await client.command("BLPOP", "jobs", 10);
+    CHECK(texts(again) == lines{"jobs", "only"});
+  });
+}
+
+TEST_CASE("a user who may not begin a transaction gets none of it run") {
+  on_real_drivers([]() -> task<> {
+    redis_server server;
+    co_await server.start();
+    redis::client admin(server.where);
+    co_await admin.command("ACL", "SETUSER", "game", "on", ">secret", "~*", "+@all", "-multi");
+    redis::client game({.port = server.where.port, .username = "game", .password = "secret"});
+    auto outcome = co_await game.transaction(command("INCR", "gold"));
+    CHECK(outcome.error() == redis::errc::command_failed);
+    CHECK(outcome.error_text().starts_with("NOPERM"));
+
+    co_await admin.command("ACL", "SETUSER", "game", "+multi");
+    outcome = co_await game.transaction(command("INCR", "gold"));
+    CHECK(outcome.value().elements.at(0).integer == 1);
+
+    co_await admin.command("ACL", "SETUSER", "game", "-multi");
+    outcome = co_await game.transaction(command("INCR", "gold"));
+    CHECK(outcome.error() == redis::errc::not_atomic);
+    outcome = co_await game.transaction(command("INCR", "gold"));
+    CHECK(outcome.error() == redis::errc::command_failed);
+  });
+}

@@ -25,6 +25,7 @@ enum class errc : std::uint8_t {
   bad_reply,           ///< The server does not speak the protocol.
   not_one_reply,       ///< The command, such as SUBSCRIBE, would break the pairing of commands and replies.
   changes_connection,  ///< The command, such as MULTI or SELECT, would affect other tasks' commands.
+  not_atomic,          ///< The right to MULTI has just been revoked, so the commands of a transaction ran one by one.
 };
 
 std::error_code make_error_code(errc code) noexcept;
