@@ -49,6 +49,10 @@ for standard in c++20 c++2b; do
   echo "ok: each header alone as $standard"
 done
 
+meson setup benchmarks-alone clone -Dbenchmarks=enabled -Dexamples=disabled -Dtests=disabled >/dev/null
+ninja -C benchmarks-alone -n bench/bench_cotick >/dev/null
+echo "ok: the benchmarks without the examples"
+
 mkdir subprojects
 printf '[wrap-git]\nurl = file://%s/clone\nrevision = main\n[provide]\ndependency_names = cotick\n' "$work" >subprojects/cotick.wrap
 cat >meson.build <<'END'

@@ -1,7 +1,6 @@
 #include "net/proxy_protocol.hpp"
 
 #include <array>
-#include <cstring>
 #include <sstream>
 
 #include "base/socket_address.hpp"
@@ -48,7 +47,7 @@ template <class Host>
 result<address> parse_addresses(std::string_view block) {
   if (block.size() < 2 * sizeof(Host) + 4) return errc::malformed_message;
   Host source{};
-  std::memcpy(&source, block.data(), sizeof source);
+  block.copy(reinterpret_cast<char*>(&source), sizeof source);
   return socket_address(source, big_endian_at(block, 2 * sizeof(Host))).to_address();
 }
 
