@@ -29,6 +29,7 @@ constexpr auto shortest_stall = 40ms;
 
 /// A batch of input this large is still in the cache when its handlers run.
 constexpr std::uint64_t input_batch_bytes = std::uint64_t{256} << 10;
+constexpr std::uint64_t flood_bytes = std::uint64_t{8} << 20;
 constexpr int most_polls = 2048;
 
 /// For this many wakes, one more system call costs less than a reading of the clock for each.
@@ -87,18 +88,22 @@ void loop::poll() {
   horizon_ = horizon;
 }
 
-/// Returns whether it left input for the next turn. After a stall it leaves none, since that input goes first.
+/// Returns whether it left input for the next turn. After a stall that input goes first, so it leaves only a flood.
 bool loop::take_input(const wait_plan& plan) {
   // Draining a flood makes the turn late by itself. Taken for another stall, that would never end.
   const bool may_drain = !std::exchange(drained_, false);
-  const std::uint64_t enough = counters.bytes_received + input_batch_bytes;
+  const std::uint64_t bytes_before = counters.bytes_received;
+  const auto has_taken = [&](std::uint64_t bytes) { return counters.bytes_received - bytes_before >= bytes; };
   bool more = driver_->poll(plan);
   time_budget time(clock_, time_for_input);
   for (int round = 0; more && round < most_polls; ++round) {
-    if (!drained_ && (counters.bytes_received >= enough || time.is_used_up())) {
+    if (!drained_ && (has_taken(input_batch_bytes) || time.is_used_up())) {
       drained_ = may_drain && is_after_stall(precise_tick());
       if (!drained_) break;
+      // A long stall may have piled up honest input. A short one, which a flood can cause, earns that flood little.
+      time = time_budget(clock_, (driver_->clock() - clock_.start_of(wheel_.time())) / 4);
     }
+    if (drained_ && time.is_used_up() && has_taken(flood_bytes)) break;
     more = driver_->poll({});
   }
   return more;

@@ -8,7 +8,7 @@ namespace {
 /// A peer's share of a turn. The rest of its input waits until the others have been served. Neither limit is met by
 /// messages that a task takes, whose share the scheduler sets; they are for input that is dropped or yields nothing.
 constexpr std::uint32_t most_bytes_in_turn = 1 << 20;
-constexpr std::uint32_t most_bytes_after_stall = 64 << 10;  // No clock limits that turn.
+constexpr std::uint32_t most_bytes_after_stall = 64 << 10;  // So that the long turn after it reaches every peer.
 constexpr int most_steps_without_message = 8;
 
 /// A peer that has this much unread is sending faster than it is served.

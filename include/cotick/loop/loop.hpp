@@ -108,7 +108,7 @@ class loop : public scheduler {
   }
   void run_in_spare_time(job& later) { spare_time_.push(later); }
 
-  /// Whether this turn takes all the input that a stall has piled up, however long that takes.
+  /// Whether this turn goes past its budget, to take the input that a stall has piled up.
   bool is_catching_up() const noexcept { return drained_; }
 
   buffer_budget& buffers() noexcept { return buffers_; }

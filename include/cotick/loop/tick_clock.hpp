@@ -83,16 +83,16 @@ class phase_budget {
 /// Ends a phase a fixed time after it is first asked. Each question reads the precise clock.
 class time_budget {
  public:
-  time_budget(const tick_clock& clock, std::chrono::nanoseconds length) noexcept : clock_(clock), length_(length) {}
+  time_budget(const tick_clock& clock, std::chrono::nanoseconds length) noexcept : clock_(&clock), length_(length) {}
 
   bool is_used_up() noexcept {
-    const std::chrono::nanoseconds time = clock_.elapsed();
+    const std::chrono::nanoseconds time = clock_->elapsed();
     began_ = std::min(began_, time);
     return time - began_ >= length_;
   }
 
  private:
-  const tick_clock& clock_;
+  const tick_clock* clock_;
   std::chrono::nanoseconds length_;
   std::chrono::nanoseconds began_ = std::chrono::nanoseconds::max();
 };
