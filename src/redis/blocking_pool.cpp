@@ -103,7 +103,7 @@ void blocking_pool::close() {
 void blocking_pool::abandon(const std::shared_ptr<call>& job) {
   job->is_abandoned = true;
   job->caller_gone.set();
-  if (job->blocked_client) shared_->submit(unblock(*job->blocked_client));
+  if (const std::optional<std::int64_t> client_id = job->blocked_client) shared_->submit(unblock(*client_id));
   using recovery = std::pair<std::shared_ptr<blocking_pool>, std::shared_ptr<call>>;
   const auto starts_now = finally(recovery(shared_from_this(), job), [](recovery& held) -> task<> {
     co_await within(longest_recovery, held.second->finished.wait());
