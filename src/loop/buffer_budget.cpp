@@ -17,13 +17,15 @@ void buffer_budget::enforce(std::size_t total) {
   const std::size_t margin = total / 16;
   std::size_t held = bytes_held();
   if (held > total - margin) {
-    using holding = std::pair<std::size_t, loop_resource*>;
-    std::vector<holding> largest_first;
-    holders_.for_each([&](loop_resource& each) { largest_first.emplace_back(each.bytes_held(), &each); });
-    // Stable, so that addresses do not decide a tie in a simulation.
-    std::ranges::stable_sort(largest_first, std::greater{}, &holding::first);
-    for (auto next = largest_first.begin(); held > total - 2 * margin; held -= next++->first)
-      next->second->on_over_budget();
+    struct holding {
+      std::size_t bytes;
+      std::size_t place;  // It decides a tie, which in a simulation an address must not.
+      loop_resource* holder;
+    };
+    std::vector<holding> all;
+    holders_.for_each([&](loop_resource& each) { all.push_back({each.bytes_held(), all.size(), &each}); });
+    std::ranges::sort(all, std::greater{}, [](const holding& each) { return std::pair(each.bytes, each.place); });
+    for (auto next = all.begin(); held > total - 2 * margin; held -= next++->bytes) next->holder->on_over_budget();
   }
   room_ = total_ - std::min(held, total_);
   counted_at_ = buffer_bytes_taken;

@@ -52,8 +52,11 @@ task<> link::keep_connected() {
 task<result<reply>> link::try_each_address() {
   auto addresses = co_await within(options_.connect_timeout, resolve(options_.host, options_.port));
   if (!addresses) co_return addresses.error();
-  std::ranges::stable_partition(*addresses, [this](const address& each) { return each == preferred_; });
-  std::ranges::stable_partition(*addresses, [this](const address& each) { return each != tried_last_; });
+  // The list goes round: it starts at the preferred address, or else behind the one that failed last.
+  const auto failed = std::ranges::find(*addresses, tried_last_.value_or(address{}));
+  const auto behind_failed = failed != addresses->end() ? failed + 1 : failed;
+  const bool takes_preferred = preferred_ && preferred_ != tried_last_;
+  std::ranges::rotate(*addresses, takes_preferred ? std::ranges::find(*addresses, *preferred_) : behind_failed);
 
   std::optional<result<reply>> first_failure;
   for (const address& each : *addresses) {
