@@ -81,13 +81,14 @@ task<> queued_saves() {
 }
 
 task<> throwing_tasks() {
+  task_group throwers;
   for (int index = 0; index < 2000; ++index) {
-    spawn([]() -> task<> {
+    throwers.spawn([]() -> task<> {
       co_await yield();
       throw std::runtime_error(std::string(3000, 'x'));
     });
   }
-  co_await sleep_ticks(10);
+  co_await throwers.join();
   say("dropped " + std::to_string(statistics().log_lines_dropped));
   co_await stop_requested();
 }
