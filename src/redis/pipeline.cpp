@@ -63,10 +63,8 @@ task<result<reply>> pipeline::execute(byte_buffer commands, std::size_t count) {
   co_return std::move(mine.outcome);
 }
 
-bool pipeline::submit(const byte_buffer& command) {
-  const bool sent = connected() && stream().send(command.view());
-  if (sent) line_.emplace_back();
-  return sent;
+void pipeline::submit(const byte_buffer& command) {
+  if (connected() && stream().send(command.view())) line_.emplace_back();
 }
 
 void pipeline::look_for_primary() {

@@ -18,7 +18,7 @@ class pipeline final : public link {
   task<result<reply>> execute(byte_buffer commands, std::size_t count = 1);
 
   /// Sends a command now, if it is connected, and drops the reply.
-  bool submit(const byte_buffer& command);
+  void submit(const byte_buffer& command);
 
   bool has_met_replica() const noexcept { return has_met_replica_; }
   void look_for_primary();
