@@ -39,7 +39,7 @@ TEST_CASE("the manual's Redis command saves from a finally, after the main task 
   CHECK(total == 500);
 }
 
-TEST_CASE("the manual's payment moves gold in one transaction") {
+TEST_CASE("the manual's payment moves gold in one transaction, also in a shutdown") {
   on_real_drivers([]() -> task<> {
     redis_server server;
     co_await server.start();
@@ -48,5 +48,11 @@ TEST_CASE("the manual's payment moves gold in one transaction") {
     const auto left = co_await all(add_gold(store, "knight", 0), add_gold(store, "smith", 0));
     CHECK(paid);
     CHECK(left == std::tuple<std::int64_t, std::int64_t>(-5, 5));
+
+    request_stop();
+    const bool refunded = co_await pay(store, "smith", "knight", 2);
+    const std::int64_t kept = co_await add_gold(store, "smith", 0);
+    CHECK(refunded);
+    CHECK(kept == 3);
   });
 }
